@@ -1,0 +1,1 @@
+"""An open runtime for Dialogflow CX Playbook agents."""

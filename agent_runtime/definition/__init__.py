@@ -1,0 +1,1 @@
+"""Agent files in, one immutable model out. Every export quirk stops here."""

@@ -1,0 +1,47 @@
+"""The whole agent, immutable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from ..ports import JsonObject, ModelSettings
+from .files import AgentFiles
+from .names import Source
+from .overlay import Overlay
+from .playbooks import Playbook
+from .problems import Problem
+from .shapes import Index
+from .tools import ToolDefinition
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    name: str
+    # The default comes first.
+    languages: tuple[str, ...]
+    time_zone: str
+    start: tuple[Literal["playbook", "flow"], str]
+    playbooks: Index[Playbook]
+    tools: Index[ToolDefinition]
+    webhooks: Index[ToolDefinition]
+    flows: Index[Source]
+    # By language.
+    model_settings: Mapping[str, ModelSettings]
+    # In lower case.
+    secret_parameters: frozenset[str]
+    # The agent's own file, for the parts that only one kind of tool reads.
+    document: JsonObject
+    files: AgentFiles
+    overlay: Overlay
+    overlay_file: str
+    # Where the overlay's relative paths lead.
+    overlay_files: AgentFiles
+    problems: tuple[Problem, ...]
+
+    def resolve_language(self, code: str) -> str:
+        """The agent's language that serves this code: `en-US` is served by `en`."""
+        code = code.lower().replace("_", "-")
+        if code in self.languages:
+            return code
+        root = code.partition("-")[0]
+        return next((known for known in self.languages if known.partition("-")[0] == root), self.languages[0])

@@ -1,0 +1,1 @@
+"""Outbound HTTP and the runtime's own Google identity."""
