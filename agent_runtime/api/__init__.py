@@ -1,0 +1,1 @@
+"""HTTP routes, and Dialogflow's wire JSON in and out."""

@@ -1,0 +1,83 @@
+"""The one place that wires the parts together. Each back end is imported only if the settings choose it."""
+
+import logging
+from pathlib import Path
+
+from .api.routes import Api
+from .definition.agent import Agent
+from .definition.loader import load_agent
+from .errors import SetupError
+from .net.google import GoogleIdentity
+from .net.http import Http
+from .ports import Model, SessionStore
+from .settings import Settings
+from .toolbox import Services, Toolbox, ToolKinds
+from .turns.runner import Runtime
+
+log = logging.getLogger(__name__)
+
+
+def build_function(kinds: ToolKinds) -> Api:
+    """The deployed function. A bad setting or agent ends the process, with the fix as its last words."""
+    try:
+        runtime = build_runtime(Settings.load(), kinds)
+        prepare_model(runtime.model)
+    except SetupError as error:
+        raise SystemExit(f"agent-runtime cannot start. {error}") from None
+    for problem in (*runtime.agent.problems, *runtime.toolbox.report.problems):
+        if problem.severity == "error":
+            log.warning("%s: %s", problem.file, problem.message)
+    return Api(runtime)
+
+
+def build_runtime(
+    settings: Settings,
+    kinds: ToolKinds,
+    *,
+    agent: Agent | None = None,
+    model: Model | None = None,
+    store: SessionStore | None = None,
+) -> Runtime:
+    """A part that is given replaces the one that the settings name."""
+    services = build_services(settings, agent=agent, model=model)
+    store = store or _store(settings, services.google)
+    return Runtime(services.agent, Toolbox(kinds, services), services.model, store, settings.turn_timeout)
+
+
+def build_services(settings: Settings, *, agent: Agent | None = None, model: Model | None = None) -> Services:
+    http, google = Http(), GoogleIdentity(settings.google_cloud_project)
+    agent = agent or load_agent(settings.agent_path, settings.agent_overlay)
+    return Services(agent, settings, http, google, model or _model(settings, http, google))
+
+
+def prepare_model(model: Model) -> None:
+    """Fetch the embedded model before serving, so that no turn waits for the download."""
+    if fetch := getattr(model, "fetch", None):
+        fetch()
+
+
+def _model(settings: Settings, http: Http, google: GoogleIdentity) -> Model:
+    match settings.model:
+        case "vertex", name:
+            from .models.vertex import VertexModel
+
+            return VertexModel(http, google, settings.google_cloud_location, settings.agent_model_url, name)
+        case "openai", name:
+            from .models.openai import OpenAiModel
+
+            return OpenAiModel(http, settings.agent_model_url or "", name, settings.agent_model_key)
+        case _, file:
+            from .models.local import LocalModel
+
+            return LocalModel(http, Path(file).expanduser() if file else None)
+
+
+def _store(settings: Settings, google: GoogleIdentity) -> SessionStore:
+    kind, path = settings.store
+    if kind == "firestore":
+        from .sessions.firestore import FirestoreStore
+
+        return FirestoreStore(settings, google)
+    from .sessions.sqlite import SqliteStore
+
+    return SqliteStore(Path(path).expanduser())

@@ -1,0 +1,1 @@
+"""Decides the next step from the session's state. Does no I/O."""

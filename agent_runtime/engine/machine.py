@@ -1,0 +1,151 @@
+"""The stack machine. It holds no state: all of that is in the turn."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeVar
+
+from ..definition.actions import EventRaised, UserUtterance
+from ..definition.agent import Agent
+from ..definition.shapes import State
+from ..errors import FailedPrecondition, InvalidArgument
+from ..ports import Completion
+from ..prompts.catalog import Actions
+from ..sessions.frames import Frame
+from . import batch
+from .inputs import EventInput, TextInput, ToolAnswer, UserInput
+from .playbooks import Playbooks
+from .steps import EndSession, Enter, Leave, Move, Reply, Step
+from .turn import Turn
+
+MAX_STACK_DEPTH = 25
+MAX_MOVES = 200
+
+F = TypeVar("F", bound=Frame)
+
+
+class Driver(Protocol[F]):
+    """Runs one kind of frame. It calls tools by putting calls in `frame.calls`."""
+
+    def start(self, turn: Turn, enter: Enter) -> F:
+        """Make the frame, which is not yet on the stack."""
+
+    def exists(self, frame: F) -> bool:
+        """False if a redeploy has removed the frame's playbook or flow."""
+
+    def hear(self, turn: Turn, frame: F, heard: UserInput) -> None:
+        """Take new input. After a turn that never finished, the frame may be anywhere: drop what it was doing."""
+
+    def advance(self, turn: Turn, frame: F) -> Step | Move | None:
+        """Called when every tool call in `frame.calls` has its result. None means that it queued more."""
+
+    def take_completion(self, turn: Turn, frame: F, completion: Completion) -> None:
+        """Take the answer to the frame's AskModel."""
+
+    def resume(self, turn: Turn, frame: F, outcome: Leave) -> None:
+        """Take the outcome of the frame that this one invoked."""
+
+
+class Engine:
+    def __init__(self, agent: Agent, actions: Actions) -> None:
+        self.actions = actions
+        self._agent = agent
+        self._batches = batch.Batches(agent, actions)
+        self._drivers: Mapping[str, Driver[Any]] = {"playbook": Playbooks(agent, actions)}
+
+    def accept(self, turn: Turn) -> None:
+        """Put the request's input into the session."""
+        given, awaited = turn.request.input, batch.awaited_call(turn)
+        if isinstance(given, ToolAnswer):
+            if awaited is None:
+                raise FailedPrecondition(
+                    "queryInput.toolCallResult: the session is not waiting for a tool call result."
+                )
+            if not batch.answers(given, awaited):
+                raise batch.still_waiting(turn, awaited)
+            batch.take_answer(turn, awaited, given)
+        elif jump := self._jump(turn):
+            turn.session.frames.clear()
+            self._enter(turn, jump)
+            self._hear(turn, given)
+        elif awaited:
+            raise batch.still_waiting(turn, awaited)
+        else:
+            self._unwind(turn)
+            self._hear(turn, given)
+
+    def next_step(self, turn: Turn) -> Step:
+        for _ in range(MAX_MOVES):
+            if turn.result.end_state is not None:
+                return Reply()
+            if not turn.session.frames or not self._driver(turn).exists(turn.frame):
+                self._unwind(turn)
+            match self._batches.next_step(turn) or self._driver(turn).advance(turn, turn.frame):
+                case Enter() as enter:
+                    self._enter(turn, enter)
+                case Leave() as outcome:
+                    self._leave(turn, outcome)
+                case EndSession(state):
+                    turn.result.end_state = state
+                case None:
+                    pass
+                case step:
+                    return step
+        raise FailedPrecondition(f"The agent loops at {turn.frame.name!r} without ever answering.")
+
+    def take_completion(self, turn: Turn, completion: Completion) -> None:
+        self._driver(turn).take_completion(turn, turn.frame, completion)
+
+    def _driver(self, turn: Turn) -> Driver[Any]:
+        return self._drivers[turn.frame.kind]
+
+    def _jump(self, turn: Turn) -> Enter | None:
+        if not (reference := turn.request.current_playbook):
+            return None
+        if (playbook := self._agent.playbooks.find(reference)) is None:
+            raise InvalidArgument("queryParams.currentPlaybook: the agent has no such playbook.")
+        return Enter("playbook", playbook.name)
+
+    def _hear(self, turn: Turn, heard: UserInput) -> None:
+        match heard:
+            case TextInput(text):
+                turn.record(UserUtterance(text))
+            case EventInput(event):
+                turn.record(EventRaised(event))
+        self._driver(turn).hear(turn, turn.frame, heard)
+
+    def _enter(self, turn: Turn, enter: Enter) -> None:
+        frames = turn.session.frames
+        if enter.kind not in self._drivers:
+            raise FailedPrecondition(f"The {enter.kind} {enter.name!r} cannot run. `agent-runtime check` says why.")
+        if len(frames) >= MAX_STACK_DEPTH and not enter.transition:
+            raise FailedPrecondition(
+                f"Entering {enter.name!r} would nest more than {MAX_STACK_DEPTH} playbooks and flows."
+            )
+        frame = self._drivers[enter.kind].start(turn, enter)
+        if enter.transition:
+            frames.pop()
+        frames.append(frame)
+        if enter.heard:
+            self._driver(turn).hear(turn, frame, enter.heard)
+
+    def _leave(self, turn: Turn, outcome: Leave) -> None:
+        if len(turn.session.frames) == 1:
+            turn.result.end_state = outcome.state
+        else:
+            turn.session.frames.pop()
+            if self._driver(turn).exists(turn.frame):
+                self._driver(turn).resume(turn, turn.frame, outcome)
+
+    def _unwind(self, turn: Turn) -> None:
+        """Leave on top a frame that can run: drop those that a redeploy removed, and start afresh if none is left."""
+        frames, dropped = turn.session.frames, None
+        while frames and not self._driver(turn).exists(turn.frame):
+            dropped = frames.pop()
+        if not frames:
+            restart = (
+                None if dropped is None or not isinstance(turn.request.input, ToolAnswer) else EventInput("restarted")
+            )
+            self._enter(turn, Enter(*self._agent.start, heard=restart))
+        elif dropped:
+            self._driver(turn).resume(
+                turn, turn.frame, Leave(State.CANCELLED, f"{dropped.name} is no longer available.")
+            )

@@ -1,0 +1,1 @@
+"""What the model sees: instructions, functions and examples."""

@@ -1,0 +1,44 @@
+"""The functions that one playbook offers its model, and the way back from a call to what it means."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..definition.agent import Agent
+from ..definition.playbooks import Playbook
+from ..ports import Action, Function
+from .schemas import Signature, legal_name
+
+# By the tool's key, then the action's name.
+Actions = Mapping[str, Mapping[str, Action]]
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    function: str
+    tool: str
+    action: str
+    signature: Signature
+
+
+class Catalog:
+    def __init__(self, playbook: Playbook, agent: Agent, actions: Actions) -> None:
+        self.offers: dict[str, Offer] = {}
+        self.functions: list[Function] = []
+        available = [(tool, action) for tool in playbook.tools for action in actions[tool].values()]
+        uses = Counter(legal_name(action.name, ()) for _, action in available)
+        for tool, action in available:
+            clashes = uses[legal_name(action.name, ())] > 1
+            name = legal_name(f"{tool}_{action.name}" if clashes else action.name, self.offers)
+            signature = Signature(action.input_schema)
+            self.offers[name] = Offer(name, tool, action.name, signature)
+            self.functions.append(
+                Function(name, action.description or agent.tools[tool].description, signature.declared())
+            )
+        self._by_action = {(offer.tool, offer.action): offer for offer in self.offers.values()}
+
+    def offer_for(self, tool: str, action: str) -> Offer | None:
+        return self._by_action.get((tool, action))
+
+    def functions_of(self, tool: str) -> list[str]:
+        return [offer.function for offer in self.offers.values() if offer.tool == tool]
