@@ -1,0 +1,1 @@
+"""What an agent's author does, written once for the CLI and the console."""

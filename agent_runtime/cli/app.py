@@ -1,0 +1,29 @@
+"""The commands. Each lives in its own module, and imports what is heavy only when it runs."""
+
+import sys
+
+import typer
+
+from ..errors import ApiError, SetupError
+from .chat import chat
+from .check import check
+from .common import errors
+from .init import init
+from .serve import serve
+
+app = typer.Typer(
+    help="Run Dialogflow CX Playbook agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (init, check, serve, chat):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (SetupError, ApiError) as error:
+        errors.print(str(error), style="red")
+        sys.exit(1)

@@ -1,0 +1,4 @@
+displayName: Pet shop
+defaultLanguageCode: en
+timeZone: Europe/Lisbon
+startPlaybook: Shop

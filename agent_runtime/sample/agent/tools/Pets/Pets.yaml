@@ -1,0 +1,3 @@
+displayName: Pets
+description: The shop's pets and orders.
+openApiSpec: {}  # The document is schema.yaml, beside this file.
