@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format requirements
+.PHONY: install demo console bench test lint format requirements
 
 install: $(INSTALLED)
 
@@ -17,6 +17,12 @@ $(INSTALLED): pyproject.toml requirements.txt | $(BIN)/uv
 
 demo: install
 	$(BIN)/python scripts/demo.py
+
+console: install
+	$(BIN)/agent-runtime serve "$${AGENT_PATH:-agent_runtime/sample/agent}"
+
+bench: install
+	$(BIN)/python -m benchmarks
 
 test: install
 	$(BIN)/pytest $(PYTEST_ARGS)
