@@ -132,6 +132,8 @@ class Action:
     # "server_or_client" moves to the client under ALWAYS_CLIENT_EXECUTION.
     runs_on: Literal["server", "client", "server_or_client"] = "server"
     needs_approval: bool = False
+    # Fills in what the session or the request supplies, secrets aside, so that a pause shows the call as it will run.
+    bind: "Callable[[JsonObject, CallContext], JsonObject] | None" = None
 
 
 @dataclass(frozen=True, slots=True)
