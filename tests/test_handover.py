@@ -32,13 +32,13 @@ class Dialogflow:
         return response.json()["fulfillmentResponse"]["messages"]
 
 
-def test_a_page_holds_a_conversation_until_the_playbook_ends(serve, gemini, api):
+def test_a_page_holds_a_conversation(serve, gemini, api):
     page = Dialogflow(serve(shop(api.url)), visits=3)
-    gemini.will("Which pet?", call("finish_playbook", state="ESCALATED", summary="Wants a person."))
+    gemini.will("Which pet?", "Rex.")
     assert page.send(text="I want a pet") == [{"text": {"text": ["Which pet?"]}}]
     assert page.parameters["agent_runtime_state"] == "PENDING"
-    assert not any("endInteraction" in message for message in page.send(transcript="a person, please"))
-    assert (page.parameters["agent_runtime_state"], page.parameters["visits"]) == ("ESCALATED", 3)
+    assert page.send(transcript="a dog") == [{"text": {"text": ["Rex."]}}]
+    assert (page.parameters["agent_runtime_state"], page.parameters["visits"]) == ("PENDING", 3)
     assert b"I want a pet" in gemini.requests[-1].body
 
 

@@ -38,7 +38,7 @@ _SHOWN: JsonObject = {
         "serviceAccountAuthConfig": {"serviceAccount": True},
     },
     "serviceDirectoryConfig": {"service": True},
-    "dataStoreConnections": True,
+    "dataStoreConnections": {"dataStoreType": True, "dataStore": True, "documentProcessingMode": True},
     "inputSchema": True,
     "outputSchema": True,
     "name": True,
@@ -151,7 +151,9 @@ def _present(**fields: Json) -> JsonObject:
     return {name: value for name, value in fields.items() if value}
 
 
-def _shown(given: Json, shown: JsonObject) -> JsonObject:
+def _shown(given: Json, shown: JsonObject) -> Json:
+    if isinstance(given, list):
+        return [_shown(item, shown) for item in given]
     fields = {to_camel(key): value for key, value in given.items()} if isinstance(given, dict) else {}
     return {
         key: fields[key] if inner is True else _shown(fields[key], inner)
