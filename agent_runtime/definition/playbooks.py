@@ -11,15 +11,10 @@ from ..ports import JsonObject, ModelSettings
 from .examples import Example, read_example
 from .files import AgentFiles
 from .names import Kind, Names, Source
+from .parameters import Parameter as Parameter
+from .parameters import ParameterDefinition
 from .problems import Report, Unusable, explain
 from .shapes import LlmModelSettings, Shape, Text, proto_enum
-
-
-@dataclass(frozen=True, slots=True)
-class Parameter:
-    name: str
-    description: str
-    schema: JsonObject
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,13 +74,6 @@ def _as_instruction(given: Any) -> Any:
     return {"steps": given} if isinstance(given, list) else given
 
 
-class _Parameter(Shape):
-    name: Text
-    description: Text = ""
-    type: str | int | None = None
-    type_schema: JsonObject = Field(default_factory=dict)
-
-
 class _Playbook(Shape):
     name: Text = ""
     display_name: Text = ""
@@ -95,8 +83,8 @@ class _Playbook(Shape):
     )
     steps: _Steps = Field(default_factory=list)
     playbook_type: Annotated[Literal["TASK", "ROUTINE"] | None, proto_enum("", "TASK", None, "ROUTINE")] = None
-    input_parameter_definitions: list[_Parameter] = Field(default_factory=list)
-    output_parameter_definitions: list[_Parameter] = Field(default_factory=list)
+    input_parameter_definitions: list[ParameterDefinition] = Field(default_factory=list)
+    output_parameter_definitions: list[ParameterDefinition] = Field(default_factory=list)
     referenced_tools: list[Text] = Field(default_factory=list)
     referenced_playbooks: list[Text] = Field(default_factory=list)
     referenced_flows: list[Text] = Field(default_factory=list)
@@ -141,8 +129,8 @@ def read_playbook(source: Source, files: AgentFiles, names: Names, report: Repor
         goal=names.resolve_mentions(given.goal.strip(), used, report),
         instructions=names.resolve_mentions("\n".join(filter(None, lines)), used, report),
         routine=given.playbook_type == "ROUTINE",
-        inputs=tuple(map(_parameter, given.input_parameter_definitions)),
-        outputs=tuple(map(_parameter, given.output_parameter_definitions)),
+        inputs=tuple(definition.parameter() for definition in given.input_parameter_definitions),
+        outputs=tuple(definition.parameter() for definition in given.output_parameter_definitions),
         tools=tuple(dict.fromkeys(used["tool"])),
         playbooks=tuple(dict.fromkeys(used["playbook"])),
         flows=tuple(dict.fromkeys(used["flow"])),
@@ -162,20 +150,3 @@ def _outline(steps: list[_Step], depth: int = 0) -> Iterator[str]:
         if step.text.strip():
             yield f"{'  ' * depth}- {step.text.strip()}"
         yield from _outline(step.steps, depth + 1)
-
-
-_TYPES = {1: "string", 2: "number", 3: "boolean", 5: "object", 6: "array", "list": "array"}
-
-
-def _parameter(given: _Parameter) -> Parameter:
-    return Parameter(given.name, given.description, _schema(given.type_schema or {"type": given.type}))
-
-
-def _schema(type_schema: JsonObject) -> JsonObject:
-    inline = type_schema.get("inlineSchema", type_schema)
-    declared = inline.get("type")
-    declared = declared.lower() if isinstance(declared, str) else declared
-    name = _TYPES.get(declared, declared)
-    if name == "array":
-        return {"type": "array", "items": _schema(inline.get("items") or {})}
-    return {"type": name} if name in (*_TYPES.values(), "integer") else {}

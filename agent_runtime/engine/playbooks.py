@@ -1,19 +1,23 @@
 """Drives a playbook's frame: the model decides, and its calls become the frame's open batch."""
 
+import time
+
 from ..definition.agent import Agent
 from ..definition.playbooks import Playbook
 from ..errors import FailedPrecondition, InvalidArgument
 from ..ports import Call, Completion, Message, ModelSettings, ToolResult
 from ..prompts.catalog import Actions, Catalog
+from ..prompts.controls import visible
 from ..prompts.playbook import PlaybookPrompt, context_text
 from ..prompts.schemas import BadArguments
 from ..prompts.shots import event_text, tool_response
 from ..sessions.calls import PendingCall
 from ..sessions.playbook_frame import PlaybookFrame
-from . import batch
+from ..sessions.trace import Started, Traced
+from . import batch, handovers
 from .inputs import EventInput, TextInput, UserInput
 from .steps import AskModel, Enter, Leave, Move, Reply, Step
-from .turn import Turn
+from .turn import Turn, place_of
 
 BLOCKED_REPLY = "Sorry, I can't help with that."
 
@@ -27,7 +31,16 @@ class Playbooks:
         playbook = self._agent.playbooks[enter.name]
         if playbook.fault:
             raise FailedPrecondition(f"The playbook {playbook.name!r} cannot run. {playbook.file}: {playbook.fault}")
-        return PlaybookFrame(playbook.id, playbook.name)
+        frame = PlaybookFrame(playbook.id, playbook.name, summary=enter.summary)
+        reads_session = playbook.routine or not handovers.called_by_playbook(turn.session.frames)
+        given = {name.lower(): value for name, value in enter.parameters.items()}
+        for parameter in visible(playbook.inputs, self._agent):
+            fallback = turn.session.parameter(parameter.name) if reads_session else None
+            if (value := given.get(parameter.name.lower(), fallback)) is not None:
+                frame.inputs[parameter.name] = value
+        now = time.time()
+        turn.result.trace.append(Traced(place_of(frame), Started(frame.summary, frame.inputs), now, now))
+        return frame
 
     def exists(self, frame: PlaybookFrame) -> bool:
         return self._find(frame) is not None
@@ -42,13 +55,18 @@ class Playbooks:
                 raise InvalidArgument("queryInput: a playbook takes text, event or toolCallResult.")
         _close_batch(frame)
         frame.history.append(Message("user", line))
-        frame.context = context_text(turn.now, turn.request.language or turn.language)
+        frame.refusals = 0
+        frame.context = context_text(turn.now, turn.request.language or turn.language, frame.summary, frame.inputs)
 
     def advance(self, turn: Turn, frame: PlaybookFrame) -> Step | Move:
+        playbook = self._playbook(frame)
+        if not frame.history:
+            self.hear(turn, frame, EventInput("playbook-start"))
+        if move := handovers.next_move(turn, frame, playbook, self._prompt(playbook).catalog):
+            return move
         _close_batch(frame)
         if frame.history[-1].role == "model":
             return Reply()
-        playbook = self._playbook(frame)
         settings = self._agent.model_settings.get(turn.language, ModelSettings())
         settings = turn.request.model_settings.over(playbook.model_settings.over(settings))
         return AskModel(self._prompt(playbook).prompt(frame.history, frame.context, settings), spoken=True)
@@ -65,8 +83,7 @@ class Playbooks:
         frame.calls = [_queue(turn, call, catalog) for call in message.calls]
 
     def resume(self, turn: Turn, frame: PlaybookFrame, outcome: Leave) -> None:
-        call = next(call for call in frame.calls if call.result is None)
-        call.finish(ToolResult({"state": outcome.state, "summary": outcome.summary, "parameters": outcome.parameters}))
+        handovers.take_outcome(turn, frame, self._prompt(self._playbook(frame)).catalog, outcome)
 
     def _find(self, frame: PlaybookFrame) -> Playbook | None:
         return self._agent.playbooks.find(frame.id) or self._agent.playbooks.find(frame.name)
@@ -87,7 +104,12 @@ def _queue(turn: Turn, call: Call, catalog: Catalog) -> PendingCall:
     offer = catalog.offers.get(call.name)
     if offer is None:
         pending = PendingCall(None, call.name, call.args)
-        pending.finish(ToolResult(error=f"There is no function {call.name!r}."))
+        try:
+            if call.name not in catalog.controls:
+                raise BadArguments(f"There is no function {call.name!r}.")
+            pending.arguments = catalog.controls[call.name].read(call.args)
+        except BadArguments as mistake:
+            pending.finish(ToolResult(error=str(mistake)))
         return pending
     pending = PendingCall(offer.tool, offer.action, call.args)
     try:

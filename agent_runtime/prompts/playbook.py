@@ -3,9 +3,11 @@
 import re
 from datetime import datetime
 
+import orjson
+
 from ..definition.agent import Agent
 from ..definition.playbooks import Playbook
-from ..ports import Message, ModelSettings, Prompt
+from ..ports import JsonObject, Message, ModelSettings, Prompt
 from .catalog import Actions, Catalog
 from .shots import shot
 
@@ -37,5 +39,6 @@ class PlaybookPrompt:
         )
 
 
-def context_text(now: datetime, language: str) -> str:
-    return f"Today is {now:%A %Y-%m-%d} ({now.tzinfo}). The user's language code is {language}."
+def context_text(now: datetime, language: str, summary: str, inputs: JsonObject) -> str:
+    today = f"Today is {now:%A %Y-%m-%d} ({now.tzinfo}). The user's language code is {language}."
+    return "\n".join(filter(None, (today, summary, orjson.dumps(inputs).decode() if inputs else "")))

@@ -4,6 +4,7 @@ import orjson
 
 from ..definition.actions import AgentUtterance, EventRaised, ToolUse, UserUtterance
 from ..definition.examples import Example
+from ..definition.shapes import State
 from ..ports import Call, Json, JsonObject, Message, Shot
 from .catalog import Catalog
 
@@ -14,6 +15,11 @@ def event_text(event: str) -> str:
 
 def tool_response(output: Json, error: str | None) -> JsonObject:
     return {"output": output} if error is None else {"error": error}
+
+
+def outcome_output(state: State, summary: str, parameters: JsonObject) -> JsonObject:
+    """What an invocation returns to the model that made it."""
+    return {"state": state.value, "summary": summary, "parameters": parameters}
 
 
 def shot(example: Example, catalog: Catalog) -> Shot:

@@ -1,12 +1,13 @@
 """What happened in a turn, in order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from ..definition.actions import ConversationAction
-from ..ports import Usage
+from ..definition.shapes import State
+from ..ports import JsonObject, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,27 @@ class ModelCall:
     kind: Literal["model"] = "model"
 
 
-TraceAction = ConversationAction | ModelCall
+@dataclass(frozen=True, slots=True)
+class Started:
+    """The place begins, with these inputs."""
+
+    summary: str = ""
+    parameters: JsonObject = field(default_factory=dict)
+    kind: Literal["started"] = "started"
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """The place is over, with these outputs."""
+
+    state: State
+    summary: str = ""
+    parameters: JsonObject = field(default_factory=dict)
+    kind: Literal["ended"] = "ended"
+
+
+# The caller records a Handover twice: as it hands over, without a state, and with the outcome as it resumes.
+TraceAction = ConversationAction | ModelCall | Started | Ended
 
 
 @dataclass(frozen=True, slots=True)
