@@ -13,6 +13,7 @@ from .ports import Model, SessionStore
 from .settings import Settings
 from .toolbox import Services, Toolbox, ToolKinds
 from .turns.runner import Runtime
+from .turns.vault import Vault
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,8 @@ def build_runtime(
     """A part that is given replaces the one that the settings name."""
     services = build_services(settings, agent=agent, model=model)
     store = store or _store(settings, services.google)
-    return Runtime(services.agent, Toolbox(kinds, services), services.model, store, settings.turn_timeout)
+    vault = _vault(settings, services.agent)
+    return Runtime(services.agent, Toolbox(kinds, services), services.model, store, vault, settings.turn_timeout)
 
 
 def build_services(settings: Settings, *, agent: Agent | None = None, model: Model | None = None) -> Services:
@@ -81,3 +83,18 @@ def _store(settings: Settings, google: GoogleIdentity) -> SessionStore:
     from .sessions.sqlite import SqliteStore
 
     return SqliteStore(Path(path).expanduser())
+
+
+def _vault(settings: Settings, agent: Agent) -> Vault:
+    if not agent.secret_parameters:
+        return Vault()
+    from .sessions.sealing import Sealer, generated_key
+
+    kind, path = settings.store
+    if settings.agent_session_key:
+        keys = settings.agent_session_key.get_secret_value().split(",")
+    elif kind == "sqlite":
+        keys = [generated_key(Path(f"{path}.key").expanduser())]
+    else:
+        raise SetupError("This agent has secret parameters. Set AGENT_SESSION_KEY to random text, to seal them with.")
+    return Vault(agent.secret_parameters, Sealer(keys))

@@ -26,7 +26,7 @@ class Scrubber:
 
     def __call__(self, value: T) -> T:
         """A copy of text, JSON or a dataclass of those, without the secrets."""
-        return self._scrub(value) if self._forms else value  # type: ignore[no-any-return]
+        return self._scrub(value) if self._forms else value
 
     def _scrub(self, value: Any) -> Any:
         if type(value) is str:

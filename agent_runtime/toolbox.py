@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from .definition.agent import Agent
 from .definition.problems import Report, Unusable, explain, suggestion
 from .definition.tools import ToolDefinition
-from .errors import SetupError
+from .errors import ApiError, SetupError
 from .net.google import GoogleIdentity
 from .net.http import Http
 from .ports import Action, CallContext, Discovering, Effect, JsonObject, Model, Tool, ToolResult
@@ -74,6 +74,9 @@ class Toolbox:
             # A moment after the deadline, so that a tool that keeps to it can say what happened.
             async with asyncio.timeout(context.deadline - time.monotonic() + 0.5):
                 return await self._tools[tool].run(action, arguments, context)
+        except ApiError as error:
+            # Such as missing Google credentials, found before anything was sent.
+            return ToolResult(error=str(error))
         except TimeoutError:
             return ToolResult(error="The tool did not answer in time.", outcome_unknown=True)
 

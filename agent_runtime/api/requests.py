@@ -20,7 +20,8 @@ from ..engine.inputs import (
     UserInput,
 )
 from ..errors import InvalidArgument
-from ..ports import Json, JsonObject, ModelSettings
+from ..ports import JsonObject, ModelSettings
+from ..sessions.size import nested_deeper_than
 
 MAX_BODY_BYTES = 2**20
 MAX_NESTING = 32
@@ -172,15 +173,6 @@ def parse_body(content: bytes) -> JsonObject:
     if nested_deeper_than(body, MAX_NESTING):
         raise InvalidArgument(f"The request body is nested more than {MAX_NESTING} levels deep.")
     return body
-
-
-def nested_deeper_than(value: Json, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit):
-        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
-        if not (level := [child for child in children if isinstance(child, dict | list)]):
-            return False
-    return True
 
 
 def session_name(name: re.Match[str], max_id_bytes: int = 36) -> SessionName:

@@ -1,18 +1,28 @@
 """Works through a frame's open batch of tool calls: reads at once, then the rest one by one, in order."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pydantic import SecretStr
+
 from ..definition.actions import ToolUse
 from ..definition.agent import Agent
 from ..errors import FailedPrecondition, InvalidArgument
-from ..ports import Action, Effect, ToolResult
+from ..ports import Action, CallContext, Effect, ToolResult
 from ..prompts.catalog import Actions
+from ..scrubbing import REDACTED
 from ..sessions.calls import PendingCall, Status
 from ..sessions.results import ClientCall
-from .inputs import ToolAnswer
+from ..sessions.size import MAX_BATCH_BYTES, MAX_RESULT_BYTES, capped
+from ..sessions.state import Doubt, Session
+from .inputs import TextInput, ToolAnswer
 from .steps import AwaitClient, RunTools
 from .turn import Turn
 
 APPROVAL_TOOL, APPROVAL_ACTION = "approval", "approve"
 _WAITING = (Status.AWAITING_APPROVAL, Status.AWAITING_CLIENT)
+_UNKNOWN = "The outcome is unknown: this action may or may not have happened. Do not repeat it. Tell the user."
+_IN_DOUBT = "Not sent, because the outcome of this action's last call is unknown. Tell the user, and let them decide."
 
 
 class Batches:
@@ -21,26 +31,41 @@ class Batches:
 
     def next_step(self, turn: Turn) -> RunTools | AwaitClient | None:
         """None once every tool call has its result."""
-        open_calls = []
-        for call in turn.frame.calls:
-            if call.tool is None or call.status is Status.DONE:
-                continue
-            if action := self._actions.get(call.tool, {}).get(call.action):
-                open_calls.append((call, action))
-            else:
-                finish(turn, call, ToolResult(error="This action no longer exists."))
-        if reads := [
-            call for call, action in open_calls if action.effect is Effect.READ and not _pause(turn, call, action)
-        ]:
-            return RunTools(reads, Effect.READ)
-        if not open_calls:
+        runnable = [(call, action) for call in _open_calls(turn.session) if (action := self._runnable(turn, call))]
+        if not runnable:
             return None
-        call, action = open_calls[0]
+        reads = [call for call, action in runnable if action.effect is Effect.READ and not _pause(turn, call, action)]
+        if reads:
+            return RunTools(reads, Effect.READ)
+        call, action = runnable[0]
         if (status := _pause(turn, call, action)) is None:
             return RunTools([call], action.effect)
+        if action.bind and not call.bound:
+            masks = dict.fromkeys(turn.session.sealed, SecretStr(REDACTED))
+            call.arguments, call.bound = action.bind(call.arguments, call_context(turn, call, 0, masks)), True
         tool = self._agent.tools.get(call.tool or "")
         call.status, call.tool_id = status, tool.id if tool else call.tool or ""
         return AwaitClient(client_call(call))
+
+    def _runnable(self, turn: Turn, call: PendingCall) -> Action | None:
+        """The call's action. A call that must not run is finished here instead."""
+        action = self._actions.get(call.tool or "", {}).get(call.action)
+        if call.status is Status.STARTED:
+            if action and action.effect is not Effect.WRITE:
+                return action
+            finish(turn, call, ToolResult(outcome_unknown=True))
+        elif action is None:
+            finish(turn, call, ToolResult(error="This action no longer exists."))
+        elif any((doubt.tool, doubt.action) == (call.tool, call.action) for doubt in turn.session.doubts):
+            finish(turn, call, ToolResult(error=_IN_DOUBT))
+        else:
+            return action
+        return None
+
+
+def _open_calls(session: Session) -> list[PendingCall]:
+    calls = session.frames[-1].calls if session.frames else ()
+    return [call for call in calls if call.tool is not None and call.status is not Status.DONE]
 
 
 def _pause(turn: Turn, call: PendingCall, action: Action) -> Status | None:
@@ -54,11 +79,53 @@ def _pause(turn: Turn, call: PendingCall, action: Action) -> Status | None:
     return None
 
 
+def call_context(turn: Turn, call: PendingCall, deadline: float, secrets: Mapping[str, SecretStr]) -> CallContext:
+    request, session = turn.request, turn.session
+    # A call that was shown for approval already holds its session values, and later ones must not replace them.
+    parameters = {} if call.bound else session.parameters
+    return CallContext(
+        session_name=str(request.session),
+        session_id=request.session.id,
+        language=turn.language,
+        deadline=deadline,
+        parameters={name.lower(): value for name, value in parameters.items() if value != REDACTED},
+        secrets=secrets,
+        payload={} if call.bound else request.payload,
+        end_user_metadata=request.end_user_metadata,
+        search_config=request.search_config,
+        webhook_headers=request.webhook_headers,
+        idempotency_key=call.idempotency_key,
+    )
+
+
 def finish(turn: Turn, call: PendingCall, result: ToolResult, started: float | None = None) -> None:
+    result = capped(result, min(MAX_RESULT_BYTES, MAX_BATCH_BYTES // max(len(turn.frame.calls), 1)))
+    if result.outcome_unknown:
+        result = replace(result, error=f"{result.error or ''} {_UNKNOWN}".strip())
+        turn.session.doubts.append(Doubt(call.tool or "", call.action))
     call.finish(result)
     turn.record(
         ToolUse(call.tool or "", call.action, call.arguments, result.output, result.error, result.status), started
     )
+
+
+def give_up(turn: Turn) -> None:
+    """Close the calls of a turn that never finished, because another request has come."""
+    for call in _open_calls(turn.session):
+        sent = call.status is Status.STARTED
+        finish(turn, call, ToolResult(outcome_unknown=True) if sent else ToolResult(error="Cancelled before it ran."))
+
+
+def note_reply(session: Session) -> None:
+    for doubt in session.doubts:
+        doubt.replied = True
+
+
+def note_input(turn: Turn) -> None:
+    """A user who has had a reply and speaks again lifts the doubts that it told of."""
+    given = turn.request.input
+    if turn.session.doubts and not isinstance(given, ToolAnswer) and given != TextInput(""):
+        turn.session.doubts = [doubt for doubt in turn.session.doubts if not doubt.replied]
 
 
 def client_call(call: PendingCall) -> ClientCall:
@@ -70,13 +137,18 @@ def client_call(call: PendingCall) -> ClientCall:
 
 
 def awaited_call(turn: Turn) -> PendingCall | None:
-    calls = turn.frame.calls if turn.session.frames else ()
-    return next((call for call in calls if call.status in _WAITING), None)
+    return waiting_call(turn.session)
+
+
+def waiting_call(session: Session) -> PendingCall | None:
+    return next((call for call in _open_calls(session) if call.status in _WAITING), None)
 
 
 def answers(answer: ToolAnswer, call: PendingCall) -> bool:
-    """The tool may be given by resource name, id or display name."""
+    """The tool may be given by resource name, id or display name. An approval may repeat the input that it is for."""
     asked = client_call(call)
+    if call.status is Status.AWAITING_APPROVAL and answer.output.get("input", call.arguments) != call.arguments:
+        return False
     names = (asked.tool_id, call.tool) if call.status is Status.AWAITING_CLIENT else (asked.tool_id,)
     return answer.action == asked.action and answer.tool.rpartition("/tools/")[2] in names
 

@@ -24,6 +24,8 @@ class PendingCall:
     status: Status = Status.QUEUED
     # The id that the client was given, which holds even if a redeploy removes the tool.
     tool_id: str = ""
+    # `arguments` already hold the values that come from the session.
+    bound: bool = False
     approved: bool = False
     idempotency_key: str | None = None
     result: ToolResult | None = None

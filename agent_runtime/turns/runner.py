@@ -1,90 +1,115 @@
-"""One turn: ask the engine for the next step, do it, record the result."""
+"""Admits a request to its session: replay it, wait for the lease, resume it, or start it."""
 
 import asyncio
 import time
 import uuid
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import orjson
+
 from ..definition.agent import Agent
 from ..engine import batch
-from ..engine.inputs import TurnRequest
+from ..engine.inputs import ToolAnswer, TurnRequest
 from ..engine.machine import Engine
-from ..engine.steps import AskModel, AwaitClient, Reply, RunTools
-from ..engine.turn import Turn, place_of
-from ..errors import Aborted, ApiError
-from ..ports import CallContext, Conflict, Model, SessionStore, TextListener
-from ..sessions.calls import PendingCall
+from ..engine.turn import Turn
+from ..errors import Aborted, InvalidArgument
+from ..ports import Conflict, JsonObject, Model, SessionStore, TextListener
+from ..scrubbing import REDACTED
 from ..sessions.results import TurnResult
-from ..sessions.state import Session, decode, encode
-from ..sessions.trace import ModelCall
+from ..sessions.size import KIB, MAX_PARAMETER_BYTES
+from ..sessions.state import Session
 from ..toolbox import Toolbox
+from .attempt import Attempt
+from .receipts import Identity, keep_receipt, replay
+from .record import Record
+from .vault import Vault
 
-MAX_MODEL_CALLS = 30
+ATTEMPTS = 2
+LEASE_WAIT = 5.0
 
 
 class Runtime:
-    def __init__(self, agent: Agent, toolbox: Toolbox, model: Model, store: SessionStore, timeout: float) -> None:
+    def __init__(
+        self, agent: Agent, toolbox: Toolbox, model: Model, store: SessionStore, vault: Vault, timeout: float
+    ) -> None:
         self.agent, self.toolbox, self.model = agent, toolbox, model
-        self._store, self._timeout = store, timeout
+        self._store, self._vault, self._timeout = store, vault, timeout
         self._engine = Engine(agent, toolbox.actions)
 
     async def take_turn(self, request: TurnRequest, on_text: TextListener | None = None) -> TurnResult:
         """Raises an ApiError. `on_text` hears the model's reply as it is written."""
         deadline = time.monotonic() + self._timeout
+        request, secrets = self._vault.split(request)
+        identity, record = Identity.of(request), Record(self._store, str(request.session))
+        session = await record.load(deadline)
+        turns_on_arrival, attempts_left = session.turns, ATTEMPTS
+        while True:
+            session = await _once_free(session, record, deadline)
+            if result := replay(session, request, identity, turns_on_arrival):
+                return result
+            # An answer is meant for the call that its sender saw, and the session may now wait on another.
+            if not attempts_left or (isinstance(request.input, ToolAnswer) and session.turns != turns_on_arrival):
+                raise Aborted("Another request changed this session meanwhile. Check its state before sending again.")
+            engine = await self._current_engine()
+            resumed = session.open_turn is not None and identity.matches(session.open_turn)
+            turn = self._open_turn(engine, request, secrets, session, resumed=resumed)
+            attempt = Attempt(
+                engine, self.toolbox, self.model, self._vault, record, identity, turn, deadline, on_text, begun=resumed
+            )
+            try:
+                return await attempt.run()
+            except Conflict:
+                attempts_left = 0 if attempt.begun else attempts_left - 1
+                session = await record.load(deadline)
+
+    async def _current_engine(self) -> Engine:
         await self.toolbox.discover()
         if self._engine.actions is not self.toolbox.actions:
             self._engine = Engine(self.agent, self.toolbox.actions)
-        stored = await self._store.load(str(request.session))
-        session = decode(stored.data) if stored.data else Session()
+        return self._engine
+
+    def _open_turn(
+        self, engine: Engine, request: TurnRequest, secrets: JsonObject, session: Session, *, resumed: bool
+    ) -> Turn:
+        unfinished = session.open_turn
+        result = unfinished.result if unfinished and resumed else TurnResult(str(uuid.uuid4()))
         now = datetime.now(ZoneInfo(request.time_zone or self.agent.time_zone))
-        turn = Turn(request, session, TurnResult(str(uuid.uuid4())), now, self.agent.resolve_language(request.language))
+        turn = Turn(request, session, result, now, self.agent.resolve_language(request.language))
+        # A redeploy may have made a stored parameter secret.
+        self._vault.seal_and_erase(turn)
+        if secrets:
+            session.set_parameters({name: value for name, value in secrets.items() if value != REDACTED})
+            self._vault.seal(turn)
+        if session.sealed:
+            scrub = self._vault.scrubber(turn)
+            turn.request = replace(request, input=scrub(request.input), parameters=scrub(request.parameters))
+        if resumed:
+            return turn
+        if unfinished:
+            batch.give_up(turn)
+            keep_receipt(session, Identity(unfinished.fingerprint, unfinished.key), None)
         session.ttl = request.session_ttl or session.ttl
-        if not request.parameter_scope:
-            for name, value in request.parameters.items():
-                session.set_parameter(name, value)
-        self._engine.accept(turn)
-        await self._perform_steps(turn, deadline, on_text)
-        turn.result.parameters = dict(session.parameters)
-        turn.result.stack = [place_of(frame) for frame in session.frames]
-        if turn.result.end_state:
-            session = Session()
-        try:
-            await self._store.save(str(request.session), encode(session), stored.version, time.time() + session.ttl)
-        except Conflict:
-            raise Aborted("Another request changed this session meanwhile.") from None
-        return turn.result
+        if request.parameters and not request.parameter_scope:
+            session.set_parameters(turn.request.parameters)
+        if (request.parameters or secrets) and len(
+            orjson.dumps([session.parameters, session.sealed])
+        ) > MAX_PARAMETER_BYTES:
+            raise InvalidArgument(f"queryParams.parameters: a session holds at most {MAX_PARAMETER_BYTES // KIB} KiB.")
+        batch.note_input(turn)
+        engine.accept(turn)
+        return turn
 
-    async def _perform_steps(self, turn: Turn, deadline: float, on_text: TextListener | None) -> None:
-        model_calls = 0
-        while True:
-            match self._engine.next_step(turn):
-                case AskModel() as step:
-                    if (model_calls := model_calls + 1) > MAX_MODEL_CALLS:
-                        raise ApiError(f"The model made {MAX_MODEL_CALLS} calls without answering.")
-                    started = time.time()
-                    completion = await self.model.answer(step.prompt, deadline, on_text if step.spoken else None)
-                    turn.record(ModelCall(completion.model, completion.usage, step.examples), started)
-                    self._engine.take_completion(turn, completion)
-                case RunTools(calls):
-                    await asyncio.gather(*(self._run(turn, call, deadline) for call in calls))
-                case AwaitClient(call):
-                    turn.result.client_call = call
-                    return
-                case Reply():
-                    return
 
-    async def _run(self, turn: Turn, call: PendingCall, deadline: float) -> None:
-        request, started = turn.request, time.time()
-        context = CallContext(
-            session_name=str(request.session),
-            session_id=request.session.id,
-            language=turn.language,
-            deadline=deadline,
-            parameters={name.lower(): value for name, value in turn.session.parameters.items()},
-            payload=request.payload,
-            end_user_metadata=request.end_user_metadata,
-            search_config=request.search_config,
-            webhook_headers=request.webhook_headers,
-        )
-        batch.finish(turn, call, await self.toolbox.run(call.tool or "", call.action, call.arguments, context), started)
+async def _once_free(session: Session, record: Record, deadline: float) -> Session:
+    """Wait briefly for another turn's lease to end."""
+    give_up_at, pause = min(deadline, time.monotonic() + LEASE_WAIT), 0.02
+    while session.open_turn and (left := session.open_turn.lease_until - time.time()) > 0:
+        if time.monotonic() + pause >= give_up_at:
+            raise Aborted(
+                f"Another turn of this session is under way. Send the request again; it ends within {left:.0f} s."
+            )
+        await asyncio.sleep(pause)
+        session, pause = await record.load(deadline), min(pause * 2, 0.5)
+    return session

@@ -1,0 +1,79 @@
+"""Secret parameters: split off at the edge, sealed in the session, and opened only to sign a call."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pydantic import SecretStr
+
+from ..engine.inputs import TurnRequest
+from ..engine.turn import Turn
+from ..ports import Json, JsonObject
+from ..scrubbing import REDACTED, Scrubber
+
+if TYPE_CHECKING:
+    from ..sessions.sealing import Sealer
+
+
+class Vault:
+    """Without a sealer the agent has no secret parameters, and every method does nothing."""
+
+    def __init__(self, names: frozenset[str] = frozenset(), sealer: "Sealer | None" = None) -> None:
+        self._names, self._sealer = names, sealer
+
+    def split(self, request: TurnRequest) -> tuple[TurnRequest, JsonObject]:
+        """The request without its secret parameters, and those parameters."""
+        secret = {name: value for name, value in request.parameters.items() if self._is_secret(name)}
+        if not secret:
+            return request, {}
+        return replace(request, parameters=self.public(request.parameters)), secret
+
+    def seal(self, turn: Turn) -> bool:
+        """Seal each secret parameter that the session holds in the clear. True if there was one."""
+        if self._sealer is None:
+            return False
+        session = turn.session
+        held = {name: value for name, value in session.parameters.items() if self._is_secret(name)}
+        session.sealed = {name.lower(): sealed for name in held if (sealed := session.sealed.get(name.lower()))}
+        exposed = {name: value for name, value in held.items() if value != REDACTED}
+        for name, value in exposed.items():
+            session.sealed[name.lower()] = self._sealer.seal(str(turn.request.session), name.lower(), value)
+            session.parameters[name] = REDACTED
+        return bool(exposed)
+
+    def seal_and_erase(self, turn: Turn) -> bool:
+        """For secrets that did not come from the request, and so may have left copies. True if there was one."""
+        if not self.seal(turn):
+            return False
+        scrub, session = self.scrubber(turn), turn.session
+        session.frames, session.parameters = scrub(session.frames), scrub(session.parameters)
+        turn.result = scrub(turn.result)
+        for receipt in session.receipts:
+            if scrub(receipt.result) != receipt.result:
+                receipt.result = None
+        return True
+
+    def open(self, turn: Turn) -> dict[str, SecretStr]:
+        """By lower-case name. A member of an object is `name.member`."""
+        if self._sealer is None:
+            return {}
+        session = str(turn.request.session)
+        values = ((name, self._sealer.open(session, name, sealed)) for name, sealed in turn.session.sealed.items())
+        return {path: SecretStr(text) for name, value in values for path, text in _leaves(name, value)}
+
+    def scrubber(self, turn: Turn) -> Scrubber:
+        return Scrubber(secret.get_secret_value() for secret in self.open(turn).values())
+
+    def public(self, parameters: JsonObject) -> JsonObject:
+        return {name: value for name, value in parameters.items() if not self._is_secret(name)}
+
+    def _is_secret(self, name: str) -> bool:
+        return bool(self._names) and (name.lower() in self._names or name.lower().partition(".")[0] in self._names)
+
+
+def _leaves(path: str, value: Json) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(f"{path}.{key}".lower(), member)
+    elif value is not None:
+        yield path, str(value)
