@@ -15,7 +15,11 @@ from .shapes import Seconds, Shape, Text
 class Strict(Shape):
     """For the overlay, where a misspelt key must not pass as a setting that does nothing."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        """An overlay may hold a token."""
+        return []
 
 
 class ActionOverlay(Strict):
@@ -30,6 +34,8 @@ class ToolOverlay(Shape):
     actions: dict[str, ActionOverlay] = Field(default_factory=dict)
     # `actions` was a list, which also leaves out every action that it does not name.
     only_listed_actions: bool = False
+
+    __repr_args__ = Strict.__repr_args__
 
     @model_validator(mode="before")
     @classmethod
@@ -47,6 +53,10 @@ class Overlay(Strict):
     tools: dict[str, ToolOverlay] = Field(default_factory=dict)
     webhooks: dict[str, ToolOverlay] = Field(default_factory=dict)
     secret_parameters: list[Text] = Field(default_factory=list)
+    # Secret Manager version -> the environment variable that stands in for it wherever that is set.
+    secrets: dict[str, str] = Field(default_factory=dict)
+    # Replaces the agent's own.
+    client_certificate_settings: JsonObject | None = None
 
 
 def read_overlay(files: AgentFiles, path: Path | None) -> tuple[Overlay, str, AgentFiles]:

@@ -15,12 +15,14 @@ import pyqwest
 from pyqwest.httpx import AsyncPyqwestTransport
 
 MAX_REPLY_BYTES = 4 * 2**20
+# The failures after which a request surely has not arrived.
+NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol, httpx.LocalProtocolError)
 
 
 class Http:
     def __init__(self, **tls: Any) -> None:
         """`tls` holds options of `pyqwest.HTTPTransport`: CAs, a client certificate, DNS overrides."""
-        self._options = {"tls_include_system_certs": True, **tls}
+        self._options = {"tls_include_system_certs": True, "connect_timeout": 10, **tls}
 
     @cached_property
     def _transport(self) -> httpx.AsyncBaseTransport:
@@ -32,7 +34,7 @@ class Http:
 
     @asynccontextmanager
     async def stream(self, request: httpx.Request, deadline: float) -> AsyncIterator[httpx.Response]:
-        """Raises an `httpx.TransportError`. Only a `ConnectError` means that nothing was sent."""
+        """Raises an `httpx.TransportError`. Unless it is one of NOT_SENT, the request may have arrived."""
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
                 response = await self._transport.handle_async_request(request)
@@ -42,6 +44,8 @@ class Http:
                     await response.aclose()
         except TimeoutError:
             raise httpx.ReadTimeout("no answer in time") from None
+        except httpx.DecodingError:
+            raise httpx.ReadError("the reply does not match its Content-Encoding") from None
 
     async def send(self, request: httpx.Request, deadline: float) -> "Reply":
         """Read the reply, but no further than just past MAX_REPLY_BYTES."""
@@ -70,5 +74,10 @@ class Reply:
         return 200 <= self.status < 300
 
     @property
+    def cut(self) -> bool:
+        return len(self.body) > MAX_REPLY_BYTES
+
+    @property
     def text(self) -> str:
-        return httpx.Response(self.status, headers=self.headers, content=self.body).text
+        headers = {"content-type": self.headers.get("content-type", "")}
+        return httpx.Response(self.status, headers=headers, content=self.body).text
