@@ -53,6 +53,8 @@ class Overlay(Strict):
     tools: dict[str, ToolOverlay] = Field(default_factory=dict)
     webhooks: dict[str, ToolOverlay] = Field(default_factory=dict)
     secret_parameters: list[Text] = Field(default_factory=list)
+    # The Vertex AI embedding model that ranks examples. Without one, they are ranked by their words.
+    example_embeddings: Text = ""
     # Secret Manager version -> the environment variable that stands in for it wherever that is set.
     secrets: dict[str, str] = Field(default_factory=dict)
     # Replaces the agent's own.

@@ -13,8 +13,8 @@ import orjson
 from agent_runtime.definition.problems import Report
 from agent_runtime.errors import ApiError
 from agent_runtime.net.http import MAX_REPLY_BYTES, NOT_SENT, Reply
-from agent_runtime.net.masking import masked
 from agent_runtime.ports import CallContext, Json, ToolResult
+from agent_runtime.scrubbing import Scrubber
 from agent_runtime.toolbox import Services
 
 from .config import Access, unknown_keys
@@ -66,20 +66,20 @@ class Endpoint:
                 if [credential.text for _, credential in renewed] != [credential.text for _, credential in signed]:
                     reply = await self._send(request, renewed, context)
         except (NoCredential, ApiError, TimeoutError) as error:
-            reason = masked(str(error), secrets) or "Its credentials did not come in time."
+            reason = Scrubber(secrets)(str(error)) or "Its credentials did not come in time."
             log.warning("A call to %s was not sent. %s", request.url.host, reason)
             return Outcome(error=f"The call was not sent. {reason}", failure="credentials")
         except NOT_SENT as error:
             if self._route:
                 self._route.discard()
-            reason = masked(str(error).replace(str(request.url), request.url.host), secrets)
+            reason = Scrubber(secrets)(str(error).replace(str(request.url), request.url.host))
             log.warning("%s cannot be reached: %s", request.url.host, reason)
             return Outcome(error=f"The server cannot be reached, so nothing was sent: {reason}", failure="unreachable")
         except httpx.TimeoutException:
             return Outcome(error="The server did not answer in time.", outcome_unknown=True, failure="timeout")
         except httpx.TransportError:
             return Outcome(error="The connection broke before a whole answer.", outcome_unknown=True, failure="dropped")
-        return _outcome(reply, secrets, writes=context.idempotency_key is not None)
+        return _outcome(reply, Scrubber(secrets), writes=context.idempotency_key is not None)
 
     async def _credentials(
         self, wanted: list[Signer], request: httpx.Request, context: CallContext, secrets: list[str]
@@ -100,15 +100,15 @@ class Endpoint:
         return await http.send(request, context.deadline)
 
 
-def _outcome(reply: Reply, secrets: list[str], *, writes: bool) -> Outcome:
-    body = masked(_body(reply), secrets)
+def _outcome(reply: Reply, scrub: Scrubber, *, writes: bool) -> Outcome:
+    body = scrub(_body(reply))
     if reply.ok and reply.cut:
         note = f"The reply is over {MAX_REPLY_BYTES >> 20} MiB. Only its start is here. Ask for less."
         return Outcome({"truncated": note, "start": body[:_CUT_CHARACTERS]}, status=reply.status, cut=True)
     if reply.ok:
         return Outcome(body, status=reply.status)
     if location := reply.status < 400 and reply.headers.get("location"):
-        said = f"Redirects are not followed. This one leads to {masked(location, secrets).partition('?')[0]}"
+        said = f"Redirects are not followed. This one leads to {scrub(location).partition('?')[0]}"
     else:
         said = body if isinstance(body, str) else orjson.dumps(body).decode() if body else ""
     status_line = f"HTTP {reply.status} {httpx.codes.get_reason_phrase(reply.status)}".rstrip()

@@ -8,9 +8,9 @@ import httpx
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agent_runtime.net.http import Reply
-from agent_runtime.net.masking import masked
 from agent_runtime.net.renewable import Renewable
 from agent_runtime.ports import CallContext
+from agent_runtime.scrubbing import Scrubber
 
 from .config import OauthConfig
 from .route import Route
@@ -49,7 +49,9 @@ class ClientCredentials:
                 secret, reply = rotated, await self._ask(rotated.text)
         secrets = (secret.text, self._basic(secret.text))
         if not reply.ok:
-            raise NoCredential(f"The token endpoint answered HTTP {reply.status}: {masked(reply.text, secrets)[:300]}")
+            raise NoCredential(
+                f"The token endpoint answered HTTP {reply.status}: {Scrubber(secrets)(reply.text)[:300]}"
+            )
         try:
             token = _Token.model_validate_json(reply.body)
         except ValidationError:

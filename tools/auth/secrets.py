@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol
 
-import orjson
-
 from agent_runtime.definition.problems import Report, Unusable
 from agent_runtime.net.renewable import Renewable
 from agent_runtime.ports import CallContext
@@ -88,19 +86,10 @@ async def _from_environment(variable: str, context: CallContext) -> Credential:
 
 
 async def _from_session(reference: str, context: CallContext) -> Credential:
-    name, *members = reference.split(".")
-    secret = context.secrets.get(name.lower())
-    value = secret.get_secret_value() if secret else ""
-    try:
-        if members:
-            value = orjson.loads(value)
-            for member in members:
-                value = value[member]
-    except (ValueError, LookupError, TypeError):
-        value = ""
-    if not isinstance(value, str) or not value.strip():
+    secret = context.secrets.get(reference.lower())
+    if secret is None or not (value := secret.get_secret_value().strip()):
         raise NoCredential(f"The session parameter {reference!r} is not set. The user may need to sign in.")
-    return Credential(value.strip())
+    return Credential(value)
 
 
 @cache
