@@ -9,13 +9,14 @@ from pydantic.alias_generators import to_camel
 
 from ..definition.agent import Agent
 from ..definition.examples import Example
-from ..definition.playbooks import Parameter, Playbook
+from ..definition.parameters import Parameter
+from ..definition.playbooks import Playbook
 from ..definition.problems import Unusable
 from ..definition.shapes import Index, Named
 from ..definition.tools import ToolDefinition
 from ..errors import InvalidArgument, NotFound
 from ..ports import Json, JsonObject
-from .traces import _action
+from .traces import wire_action
 
 DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 100, 1000
 Resource = TypeVar("Resource", bound=Named)
@@ -97,7 +98,7 @@ class Resources:
         )
 
     def _example(self, playbook: Playbook, example: Example) -> JsonObject:
-        actions = (_action(action, self._agent, self._prefix) for action in example.actions)
+        actions = (wire_action(action, self._agent, self._prefix, self._version) for action in example.actions)
         return _present(
             name=f"{self._prefix}/playbooks/{playbook.id}/examples/{example.id}",
             displayName=example.name,

@@ -189,6 +189,8 @@ def _utterance(value: Json, key: str) -> _Utterance:
 def _tool_use(tool: str, use: _ToolUse) -> ToolUse:
     action = use.action or tool
     inputs = _unwrap(use.inputs, "functionParameter", f"{action} input", "input")
+    if action == "generate_and_execute" and isinstance(inputs, str):
+        inputs = {"query": inputs}
     if not isinstance(inputs, dict):
         inputs = use.inputs if inputs else {}
     if inputs.get("requestBody") == "":

@@ -11,8 +11,7 @@ from ..ports import JsonObject, ModelSettings
 from .examples import Example, read_example
 from .files import AgentFiles
 from .names import Kind, Names, Source
-from .parameters import Parameter as Parameter
-from .parameters import ParameterDefinition
+from .parameters import Parameter, ParameterDefinition
 from .problems import Report, Unusable, explain
 from .shapes import LlmModelSettings, Shape, Text, proto_enum
 
