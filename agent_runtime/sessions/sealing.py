@@ -29,6 +29,7 @@ class Sealer:
                 f"Each key in AGENT_SESSION_KEY must be random text of {MIN_KEY_LENGTH} characters or more."
             )
         self._ciphers = [AESGCM(hashlib.sha256(key.strip().encode()).digest()) for key in keys]
+        self.rotating = len(keys) > 1
 
     def seal(self, session: str, name: str, value: Json) -> str:
         nonce = os.urandom(_NONCE_BYTES)

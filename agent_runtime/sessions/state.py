@@ -33,6 +33,7 @@ class OpenTurn:
 class Receipt:
     # Counts the session's turns.
     number: int
+    closed_at: float
     fingerprint: str
     key: str | None
     # A TurnResult's JSON, read only for a replay. None if the turn was given up, or its result had no room.

@@ -1,5 +1,6 @@
 """Recognises a request that has been sent before."""
 
+import time
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
@@ -36,11 +37,22 @@ class Identity:
         return (self.fingerprint, self.key) == (earlier.fingerprint, earlier.key)
 
 
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """When a request came (seconds since the epoch), and how many turns the session had when it first looked."""
+
+    time: float
+    turns: int
+
+    def precedes(self, receipt: Receipt) -> bool:
+        return receipt.number > self.turns or receipt.closed_at > self.time
+
+
 def _digest(content: bytes) -> str:
     return blake2b(content, digest_size=10).hexdigest()
 
 
-def replay(session: Session, request: TurnRequest, identity: Identity, turns_on_arrival: int) -> TurnResult | None:
+def replay(session: Session, request: TurnRequest, identity: Identity, arrival: Arrival) -> TurnResult | None:
     """The result that this request has already had, if any. Identical text without a key is a new turn."""
     if session.open_turn and identity.matches(session.open_turn):
         return None
@@ -48,7 +60,7 @@ def replay(session: Session, request: TurnRequest, identity: Identity, turns_on_
         if identity.matches(receipt) and (
             identity.key is not None
             # Its twin finished while this request was under way.
-            or receipt.number > turns_on_arrival
+            or arrival.precedes(receipt)
             or (isinstance(request.input, ToolAnswer) and not _is_awaited(request.input, session))
         ):
             if receipt.result is None:
@@ -71,7 +83,7 @@ def _too_late() -> Aborted:
 def keep_receipt(session: Session, identity: Identity, result: TurnResult | None) -> None:
     """Close the turn. It has no result if it was given up."""
     text = orjson.dumps(result).decode() if result else None
-    receipt = Receipt(session.turns + 1, identity.fingerprint, identity.key, text)
+    receipt = Receipt(session.turns + 1, time.time(), identity.fingerprint, identity.key, text)
     session.receipts = [*session.receipts[1 - RECEIPTS_KEPT :], receipt]
     if identity.key is not None:
         session.spent_keys = [*session.spent_keys[1 - KEYS_KEPT :], identity.key]

@@ -22,7 +22,7 @@ from ..sessions.size import KIB, MAX_PARAMETER_BYTES
 from ..sessions.state import Session
 from ..toolbox import Toolbox
 from .attempt import Attempt
-from .receipts import Identity, keep_receipt, replay
+from .receipts import Arrival, Identity, keep_receipt, replay
 from .record import Record
 from .vault import Vault
 
@@ -40,17 +40,17 @@ class Runtime:
 
     async def take_turn(self, request: TurnRequest, on_text: TextListener | None = None) -> TurnResult:
         """Raises an ApiError. `on_text` hears the model's reply as it is written."""
-        deadline = time.monotonic() + self._timeout
+        arrived_at, deadline = time.time(), time.monotonic() + self._timeout
         request, secrets = self._vault.split(request)
         identity, record = Identity.of(request), Record(self._store, str(request.session))
         session = await record.load(deadline)
-        turns_on_arrival, attempts_left = session.turns, ATTEMPTS
+        arrival, attempts_left = Arrival(arrived_at, session.turns), ATTEMPTS
         while True:
             session = await _once_free(session, record, deadline)
-            if result := replay(session, request, identity, turns_on_arrival):
+            if result := replay(session, request, identity, arrival):
                 return result
             # An answer is meant for the call that its sender saw, and the session may now wait on another.
-            if not attempts_left or (isinstance(request.input, ToolAnswer) and session.turns != turns_on_arrival):
+            if not attempts_left or (isinstance(request.input, ToolAnswer) and session.turns != arrival.turns):
                 raise Aborted("Another request changed this session meanwhile. Check its state before sending again.")
             engine = await self._current_engine()
             resumed = session.open_turn is not None and identity.matches(session.open_turn)
@@ -79,6 +79,7 @@ class Runtime:
         turn = Turn(request, session, result, now, self.agent.resolve_language(request.language))
         # A redeploy may have made a stored parameter secret.
         self._vault.seal_and_erase(turn)
+        self._vault.reseal(turn)
         if secrets:
             session.set_parameters({name: value for name, value in secrets.items() if value != REDACTED})
             self._vault.seal(turn)

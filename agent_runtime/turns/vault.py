@@ -53,6 +53,15 @@ class Vault:
                 receipt.result = None
         return True
 
+    def reseal(self, turn: Turn) -> None:
+        """Move the session's secrets to the newest key, so that older keys can go after one session lifetime."""
+        if self._sealer is None or not self._sealer.rotating:
+            return
+        session, sealed = str(turn.request.session), turn.session.sealed
+        for name in sealed:
+            if (value := self._sealer.open(session, name, sealed[name])) is not None:
+                sealed[name] = self._sealer.seal(session, name, value)
+
     def open(self, turn: Turn) -> dict[str, SecretStr]:
         """By lower-case name. A member of an object is `name.member`."""
         if self._sealer is None:

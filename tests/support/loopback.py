@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import threading
 from dataclasses import dataclass, field
 from email.message import Message
@@ -84,6 +85,10 @@ class Loopback(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
 
     def __exit__(self, *_):
         self.shutdown()
