@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from .api.routes import Api
+from .api.telemetry import log_as_json
 from .definition.agent import Agent
 from .definition.loader import load_agent
 from .errors import SetupError
@@ -20,15 +21,17 @@ log = logging.getLogger(__name__)
 
 def build_function(kinds: ToolKinds) -> Api:
     """The deployed function. A bad setting or agent ends the process, with the fix as its last words."""
+    log_as_json()
     try:
         runtime = build_runtime(Settings.load(), kinds)
+        api = Api(runtime)
         prepare_model(runtime.model)
     except SetupError as error:
         raise SystemExit(f"agent-runtime cannot start. {error}") from None
     for problem in (*runtime.agent.problems, *runtime.toolbox.report.problems):
         if problem.severity == "error":
             log.warning("%s: %s", problem.file, problem.message)
-    return Api(runtime)
+    return api
 
 
 def build_runtime(
@@ -43,7 +46,7 @@ def build_runtime(
     services = build_services(settings, agent=agent, model=model)
     store = store or _store(settings, services.google)
     vault = _vault(settings, services.agent)
-    return Runtime(services.agent, Toolbox(kinds, services), services.model, store, vault, settings.turn_timeout)
+    return Runtime(services.agent, Toolbox(kinds, services), services.model, store, vault, settings)
 
 
 def build_services(settings: Settings, *, agent: Agent | None = None, model: Model | None = None) -> Services:

@@ -17,6 +17,10 @@ class ApiError(Exception):
         super().__init__(message)
         self.details = details
 
+    def as_json(self) -> dict[str, Any]:
+        body = {"code": self.code, "message": str(self), "status": self.status}
+        return {"error": {**body, "details": self.details} if self.details else body}
+
 
 class InvalidArgument(ApiError):
     code, status = 400, "INVALID_ARGUMENT"

@@ -1,32 +1,35 @@
 """Removes known secrets from data that is about to be stored, shown or given to a model."""
 
 import dataclasses
+import html
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
-from urllib.parse import quote, quote_plus
 
 REDACTED = "[redacted]"
 # Below this length a secret is too likely to be part of something else, so it must stand alone to match.
 _MATCHES_ANYWHERE = 8
 _SHORTEST = 3
+_PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
 
 T = TypeVar("T")
 
 
 class Scrubber:
     def __init__(self, secrets: Iterable[str]) -> None:
-        forms = {form for secret in secrets if len(secret) >= _SHORTEST for form in _as_echoed(secret)}
         # Longest first, in case one secret holds another.
-        self._forms = sorted(forms, key=len, reverse=True)
+        ordered = sorted({secret for secret in secrets if len(secret) >= _SHORTEST}, key=len, reverse=True)
+        # No escaping changes letters and digits, so a search for their longest run rules out nearly every text.
+        self._clues = {secret: max(_PLAIN_RUN.findall(secret), key=len, default="") for secret in ordered}
 
     def __bool__(self) -> bool:
-        return bool(self._forms)
+        return bool(self._clues)
 
     def __call__(self, value: T) -> T:
         """A copy of text, JSON or a dataclass of those, without the secrets."""
-        return self._scrub(value) if self._forms else value
+        return self._scrub(value) if self._clues else value
 
     def _scrub(self, value: Any) -> Any:
         if type(value) is str:
@@ -41,18 +44,31 @@ class Scrubber:
             return dataclasses.replace(
                 value, **{name: self._scrub(old) for name, old in fields if type(old) is not int}
             )
-        return REDACTED if type(value) is int and str(value) in self._forms else value
+        return REDACTED if type(value) is int and str(value) in self._clues else value
 
     def _text(self, text: str) -> str:
-        for form in self._forms:
-            if form in text:
-                if len(form) >= _MATCHES_ANYWHERE:
-                    text = text.replace(form, REDACTED)
-                else:
-                    text = re.sub(rf"(?<![A-Za-z0-9-]){re.escape(form)}(?![A-Za-z0-9-])", REDACTED, text)
+        for secret, clue in self._clues.items():
+            if clue in text:
+                text = _as_echoed(secret).sub(REDACTED, text)
         return text
 
 
-def _as_echoed(secret: str) -> set[str]:
-    in_json = json.dumps(secret)[1:-1]
-    return {secret, quote(secret), quote(secret, safe=""), quote_plus(secret), in_json, in_json.replace("/", "\\/")}
+@lru_cache(maxsize=256)
+def _as_echoed(secret: str) -> re.Pattern[str]:
+    """Servers differ in which characters they escape, so each may be plain or escaped for a URL, JSON or HTML."""
+    pattern = "".join(char if char.isascii() and char.isalnum() else _spellings(char) for char in secret)
+    if len(secret) < _MATCHES_ANYWHERE:
+        pattern = rf"(?:(?<![A-Za-z0-9-])|(?<=%[0-9A-Fa-f]{{2}})){pattern}(?![A-Za-z0-9-])"
+    return re.compile(pattern)
+
+
+def _spellings(char: str) -> str:
+    spellings = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in char.encode(errors="surrogatepass")),
+        "".join(rf"\\{{1,4}}u{unit}" for unit in char.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()),
+        f"&#0*{ord(char)};|&#x0*{ord(char):x};",
+        re.escape(html.escape(char)),
+        re.escape(json.dumps(char)[1:-1]),
+        r"\+" if char == " " else rf"\\{{0,3}}{re.escape(char)}",
+    ]
+    return f"(?i:{'|'.join(spellings)})"

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     agent_store: str | None = None
     agent_firestore_database: str = "(default)"
     agent_session_key: SecretStr | None = None
+    agent_log_text: bool = False
     agent_turn_timeout: Annotated[float, Field(gt=0, le=3600)] | None = None
 
     google_cloud_project: str | None = None

@@ -4,17 +4,11 @@ import uuid
 
 import pytest
 from google.api_core.exceptions import BadRequest
-from google.auth.credentials import AnonymousCredentials
 from google.cloud.firestore_v1.services.firestore import FirestoreAsyncClient
 
 from tests.support.agents import shop
-from tests.support.clients import AGENT, VERSIONS
+from tests.support.clients import AGENT, VERSIONS, sessions_client
 from tests.support.gemini import call
-
-
-def sessions_client(cx, server):
-    options = {"api_endpoint": f"http://{server.address}"}
-    return cx.SessionsClient(transport="rest", credentials=AnonymousCredentials(), client_options=options)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

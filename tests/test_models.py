@@ -7,6 +7,7 @@ import pytest
 from agent_runtime.models.local_weights import default_model_path
 from agent_runtime.sample import AGENT_PATH
 from tests.support.agents import shop
+from tests.support.clients import AGENT
 from tests.support.gemini import call, failure, finish
 from tests.support.loopback import Answer, Loopback
 
@@ -122,4 +123,9 @@ def test_the_embedded_model_calls_a_function_and_uses_its_result(function):
     client.http.timeout = 600
     pending = client.say("Can you deliver to me?").tool_call
     assert pending["action"] == "get_location"
-    assert "Lisbon" in client.answer(pending, {"city": "Lisbon"}).texts[0]
+    result = {"tool": pending["tool"], "action": "get_location", "outputParameters": {"city": "Lisbon"}}
+    body = {"queryInput": {"languageCode": "en", "toolCallResult": result}}
+    streamed = client.http.post(f"/v3/{AGENT}/sessions/s1:serverStreamingDetectIntent", json=body).json()
+    *pieces, whole = (response["queryResult"]["responseMessages"][0]["text"]["text"][0] for response in streamed)
+    assert len(pieces) > 1
+    assert "Lisbon" in whole == "".join(pieces)

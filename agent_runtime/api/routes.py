@@ -17,9 +17,12 @@ from ..turns.runner import Runtime
 from .handover import WebhookRequest
 from .requests import MAX_BODY_BYTES, SESSION_NAME, DetectIntentRequest, from_plain_caller, parse_body, session_name
 from .responses import detect_intent_response
+from .streaming import stream_turn
 from .telemetry import Telemetry
 
-_DETECT_INTENT = re.compile(rf"/(?P<version>v3|v3beta1)/{SESSION_NAME}:detectIntent")
+_DETECT_INTENT = re.compile(
+    rf"/(?P<version>v3|v3beta1)/{SESSION_NAME}:(?P<verb>detectIntent|serverStreamingDetectIntent)"
+)
 _RESOURCE = re.compile(
     r"/(?P<version>v3|v3beta1)/(?P<agent>projects/[^/]+/locations/[^/]+/agents/[^/]+)/(?P<path>(?:playbooks|tools).*)"
 )
@@ -30,7 +33,7 @@ log = logging.getLogger(__name__)
 class Api:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self._telemetry = Telemetry(runtime.agent.name)
+        self._telemetry = Telemetry(runtime.agent.name, runtime.settings)
 
     async def handle(self, request: Request) -> Response:
         try:
@@ -61,7 +64,8 @@ class Api:
     async def _route(self, request: Request) -> Response:
         method, path, agent = request.method, request.scope["path"], self.runtime.agent
         if method == "POST" and (route := _DETECT_INTENT.fullmatch(path)):
-            return await self._detect_intent(request, session_name(route), await read_body(request), route["version"])
+            session, streamed = session_name(route), route["verb"] != "detectIntent"
+            return await self._detect_intent(request, session, await read_body(request), route["version"], streamed)
         if method == "POST" and path == "/":
             return await self._webhook(request, await read_body(request))
         if method in ("GET", "HEAD") and path == "/health":
@@ -83,14 +87,19 @@ class Api:
             asked = handover.turn_request(agent)
             return json_response(handover.response(asked, await self.take_turn(asked, request.headers), agent))
         session, body = from_plain_caller(body, agent.languages[0])
-        return await self._detect_intent(request, session, body, "v3beta1")
+        return await self._detect_intent(request, session, body, "v3beta1", streamed=False)
 
-    async def _detect_intent(self, request: Request, session: SessionName, body: JsonObject, version: str) -> Response:
+    async def _detect_intent(
+        self, request: Request, session: SessionName, body: JsonObject, version: str, streamed: bool
+    ) -> Response:
         given = DetectIntentRequest.read(body)
         asked = given.turn_request(session, request.headers.get("idempotency-key"))
-        result = await self.take_turn(asked, request.headers)
-        view = given.response_view or "DEFAULT"
-        return json_response(detect_intent_response(asked, result, self.runtime.agent, version, view))
+
+        async def answer(on_text: TextListener | None = None) -> JsonObject:
+            result = await self.take_turn(asked, request.headers, on_text)
+            return detect_intent_response(asked, result, self.runtime.agent, version, given.response_view or "DEFAULT")
+
+        return await stream_turn(answer, asked.language) if streamed else json_response(await answer())
 
 
 async def read_body(request: Request) -> JsonObject:
@@ -107,7 +116,4 @@ def json_response(body: JsonObject, status: int = 200) -> Response:
 
 
 def error_response(error: ApiError) -> Response:
-    body: JsonObject = {"code": error.code, "message": str(error), "status": error.status}
-    if error.details:
-        body["details"] = error.details
-    return json_response({"error": body}, error.code)
+    return json_response(error.as_json(), error.code)

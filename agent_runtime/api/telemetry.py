@@ -14,10 +14,11 @@ import orjson
 
 from ..definition.actions import AgentUtterance, ToolUse, UserUtterance
 from ..engine.inputs import ToolAnswer, TurnRequest
-from ..errors import Aborted, ApiError, FailedPrecondition, InvalidArgument, SetupError
+from ..errors import Aborted, ApiError, FailedPrecondition, InvalidArgument
 from ..ports import JsonObject
 from ..sessions.results import TurnResult
 from ..sessions.trace import ModelCall, Traced
+from ..settings import Settings
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]{2})")
 _CLOUD_TRACE = re.compile(r"([0-9a-fA-F]{32})(?:/([0-9]{1,20}))?(?:;o=([01]))?")
@@ -76,12 +77,9 @@ class TurnReport:
 
 
 class Telemetry:
-    def __init__(self, agent: str) -> None:
+    def __init__(self, agent: str, settings: Settings) -> None:
         self._agent = agent
-        self._project = os.environ.get("GOOGLE_CLOUD_PROJECT")
-        if (log_text := os.environ.get("AGENT_LOG_TEXT", "").lower()) not in ("", "true", "false"):
-            raise SetupError(f"AGENT_LOG_TEXT is {log_text!r}. Use true or false.")
-        self._log_text = log_text == "true"
+        self._project, self._log_text = settings.google_cloud_project, settings.agent_log_text
         self._export: Callable[[TurnReport], TraceParent] | None = None
         if any(map(os.environ.get, _EXPORTER_VARIABLES)) and os.environ.get("OTEL_TRACES_EXPORTER") != "none":
             from .spans import Spans

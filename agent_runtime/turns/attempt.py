@@ -46,6 +46,7 @@ class Attempt:
     begun: bool = False
     _leased: bool = False
     _tried_to_save: bool = False
+    _separator: str = ""
     _files: list[File] = field(default_factory=list)
 
     async def run(self) -> TurnResult:
@@ -81,7 +82,7 @@ class Attempt:
         raise ApiError(f"The agent took {MAX_STEPS} steps without answering, and was stopped.")
 
     async def _ask_model(self, step: AskModel) -> None:
-        on_text = self.on_text if step.spoken else None
+        on_text = self._speak if step.spoken and self.on_text else None
         if on_text and not self._leased:
             # What the user has read cannot be taken back, so no other request may win this turn.
             await self._checkpoint()
@@ -93,6 +94,14 @@ class Attempt:
             raise DeadlineExceeded("The model did not answer before the turn's deadline.") from None
         self.turn.record(ModelCall(completion.model, completion.usage, step.examples), started)
         self.engine.take_completion(self.turn, completion)
+        if on_text and completion.message.text:
+            self._separator = "\n"
+
+    def _speak(self, text: str) -> None:
+        """A line break parts one of the model's messages from the next."""
+        if self.on_text:
+            self.on_text(self._separator + text)
+            self._separator = ""
 
     async def _read(self, calls: list[PendingCall]) -> None:
         started = time.time()

@@ -20,6 +20,7 @@ from ..scrubbing import REDACTED
 from ..sessions.results import TurnResult
 from ..sessions.size import KIB, MAX_PARAMETER_BYTES
 from ..sessions.state import Session
+from ..settings import Settings
 from ..toolbox import Toolbox
 from .attempt import Attempt
 from .receipts import Arrival, Identity, keep_receipt, replay
@@ -32,10 +33,10 @@ LEASE_WAIT = 5.0
 
 class Runtime:
     def __init__(
-        self, agent: Agent, toolbox: Toolbox, model: Model, store: SessionStore, vault: Vault, timeout: float
+        self, agent: Agent, toolbox: Toolbox, model: Model, store: SessionStore, vault: Vault, settings: Settings
     ) -> None:
         self.agent, self.toolbox, self.model = agent, toolbox, model
-        self._store, self._vault, self._timeout = store, vault, timeout
+        self.settings, self._store, self._vault, self._timeout = settings, store, vault, settings.turn_timeout
         self._engine = Engine(agent, toolbox.actions)
 
     async def take_turn(self, request: TurnRequest, on_text: TextListener | None = None) -> TurnResult:

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import httpx
+from google.auth.credentials import AnonymousCredentials
 from google.cloud import dialogflowcx_v3, dialogflowcx_v3beta1
 from starlette.routing import request_response
 from starlette.testclient import TestClient
@@ -22,6 +23,11 @@ from .loopback import free_port
 
 AGENT = "projects/p/locations/global/agents/a"
 VERSIONS = {"v3": dialogflowcx_v3, "v3beta1": dialogflowcx_v3beta1}
+
+
+def sessions_client(cx, server):
+    options = {"api_endpoint": f"http://{server.address}"}
+    return cx.SessionsClient(transport="rest", credentials=AnonymousCredentials(), client_options=options)
 
 
 class Response:
