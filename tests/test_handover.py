@@ -32,13 +32,13 @@ class Dialogflow:
         return response.json()["fulfillmentResponse"]["messages"]
 
 
-def test_a_page_holds_a_conversation(serve, gemini, api):
+def test_a_page_holds_a_conversation_until_the_playbook_ends(serve, gemini, api):
     page = Dialogflow(serve(shop(api.url)), visits=3)
-    gemini.will("Which pet?", "Rex.")
+    gemini.will("Which pet?", call("finish_playbook", state="ESCALATED", summary="Wants a person."))
     assert page.send(text="I want a pet") == [{"text": {"text": ["Which pet?"]}}]
     assert page.parameters["agent_runtime_state"] == "PENDING"
-    assert page.send(transcript="a dog") == [{"text": {"text": ["Rex."]}}]
-    assert (page.parameters["agent_runtime_state"], page.parameters["visits"]) == ("PENDING", 3)
+    assert not any("endInteraction" in message for message in page.send(transcript="a person, please"))
+    assert (page.parameters["agent_runtime_state"], page.parameters["visits"]) == ("ESCALATED", 3)
     assert b"I want a pet" in gemini.requests[-1].body
 
 
@@ -81,3 +81,12 @@ def test_a_malformed_request_names_its_field(serve, api):
     response = serve(shop(api.url)).http.post("/", json={"sessionInfo": {}, "text": "hi"})
     assert response.status_code == 400
     assert response.json()["error"]["message"].startswith("sessionInfo.session")
+
+
+def test_dialogflows_retry_is_answered_again_without_a_second_order(serve, gemini, api):
+    client = serve(shop(api.url))
+    gemini.will(call("placeOrder", requestBody={"petId": 7}), "Ordered.")
+    body = Dialogflow(client).request(text="order Rex")
+    first, second = (client.http.post("/", content=body) for _ in range(2))
+    assert (second.status_code, second.json()) == (200, first.json())
+    assert len(api.requests) == 1

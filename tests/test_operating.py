@@ -38,6 +38,17 @@ def test_a_turn_logs_one_line_with_its_steps_and_none_of_its_text(serve, gemini,
     assert 0 < first["latencyMs"] < line["latencyMs"]
 
 
+def test_a_replayed_turn_counts_no_tokens(serve, gemini, api, logged):
+    client = serve(shop(api.url))
+    gemini.will("Hello.")
+    for _ in range(2):
+        client.say("hi", key="once")
+    assert [(line["outcome"], line["tokens"]["input"] > 0) for line in logged()] == [
+        ("replied", True),
+        ("replayed", False),
+    ]
+
+
 def test_text_is_logged_on_request(serve, gemini, api, logged, monkeypatch):
     monkeypatch.setenv("AGENT_LOG_TEXT", "true")
     gemini.will("Hello.")
