@@ -136,7 +136,7 @@ def test_without_an_exporter_opentelemetry_is_not_imported(tmp_path, api, monkey
 @pytest.mark.parametrize(
     ("environment", "fix"),
     [
-        ({"AGENT_LOG_TEXT": "maybe"}, "Use true or false"),
+        ({"AGENT_LOG_TEXT": "maybe"}, "AGENT_LOG_TEXT.*boolean"),
         ({"OTEL_TRACES_EXPORTER": "zipkin"}, "Use otlp, console or none"),
         ({"OTEL_TRACES_EXPORTER": "console", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "must be http/protobuf"),
     ],

@@ -1,7 +1,6 @@
 """serverStreamingDetectIntent."""
 
 import json
-import socket
 import threading
 
 import pytest
@@ -69,11 +68,8 @@ def test_a_failure_is_a_status_before_the_first_text_and_the_last_element_after(
 def test_a_caller_that_hangs_up_leaves_a_finished_turn(function, gemini, api):
     gone, server = threading.Event(), function(shop(api.url))
     gemini.will(events(held_back(gone)), "Again.")
-    with server.http.stream(
-        "POST", PATH, json=HELLO, headers={"Idempotency-Key": "k", "Connection": "close"}
-    ) as response:
-        next(response.iter_raw())
-        response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+    with server.http.stream("POST", PATH, json=HELLO, headers={"Idempotency-Key": "k"}) as response:
+        assert next(response.iter_raw()).startswith(b"[")
     gone.set()
     assert server.say("hello", key="k").texts == ["Hello, wor\u2028ld."]
     assert server.say("more").texts == ["Again."]

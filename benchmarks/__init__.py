@@ -1,0 +1,1 @@
+"""Benchmarks. `make bench` runs the product beside its peers; `features/` times one feature each."""
