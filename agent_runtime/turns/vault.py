@@ -68,7 +68,7 @@ class Vault:
             return {}
         session = str(turn.request.session)
         values = ((name, self._sealer.open(session, name, sealed)) for name, sealed in turn.session.sealed.items())
-        return {path: SecretStr(text) for name, value in values for path, text in _leaves(name, value)}
+        return {path: SecretStr(text) for name, value in values for path, text in leaves(name, value)}
 
     def scrubber(self, turn: Turn) -> Scrubber:
         return Scrubber(secret.get_secret_value() for secret in self.open(turn).values())
@@ -80,9 +80,9 @@ class Vault:
         return bool(self._names) and (name.lower() in self._names or name.lower().partition(".")[0] in self._names)
 
 
-def _leaves(path: str, value: Json) -> Iterator[tuple[str, str]]:
+def leaves(path: str, value: Json) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict | list):
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(f"{path}.{key}".lower(), member)
+            yield from leaves(f"{path}.{key}".lower(), member)
     elif value is not None:
         yield path, str(value)
