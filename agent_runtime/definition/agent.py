@@ -1,17 +1,21 @@
 """The whole agent, immutable."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..ports import JsonObject, ModelSettings
 from .files import AgentFiles
-from .names import Source
+from .flows.outline import Flow
+from .generative import BannedPhrases
 from .overlay import Overlay
 from .playbooks import Playbook
 from .problems import Problem
 from .shapes import Index
 from .tools import ToolDefinition
+
+if TYPE_CHECKING:
+    from .flows.design import FlowDesign
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +28,12 @@ class Agent:
     playbooks: Index[Playbook]
     tools: Index[ToolDefinition]
     webhooks: Index[ToolDefinition]
-    flows: Index[Source]
-    # By language.
+    flows: Index[Flow]
+    # Read once: at the start if the agent uses a flow, else only when asked for.
+    flow_design: Callable[[], "FlowDesign"]
+    # Both are by language.
     model_settings: Mapping[str, ModelSettings]
+    banned_phrases: Mapping[str, BannedPhrases]
     # In lower case.
     secret_parameters: frozenset[str]
     # The agent's own file, for the parts that only one kind of tool reads.

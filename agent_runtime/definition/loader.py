@@ -1,17 +1,20 @@
 """Loads an agent. A broken part is reported and fails when used; only an agent that cannot start is refused."""
 
 import re
+from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, ValidationError
 
 from ..errors import SetupError
-from ..ports import JsonObject
+from ..ports import Json, JsonObject
 from .agent import Agent
 from .files import AgentFiles, open_agent
-from .generative import read_model_settings
+from .flows.outline import read_outline
+from .generative import read_banned_phrases, read_model_settings
 from .names import Kind, Names, read_sources
 from .overlay import ToolOverlay, read_overlay
 from .playbooks import read_playbook
@@ -19,8 +22,13 @@ from .problems import Report, Unusable, explain, suggestion
 from .shapes import Index, Shape, Text
 from .tools import CODE_INTERPRETER, ToolDefinition, read_tool, read_webhook
 
+if TYPE_CHECKING:
+    from .flows.design import FlowDesign
+
 DEFAULT_ID = "00000000-0000-0000-0000-000000000000"
 _SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)", re.IGNORECASE)
+_AUTHENTICATION = re.compile(r"authentication|end_?user_?auth_?config|secret_?headers", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"authorization|api[-_]?key|token|secret|password|username", re.IGNORECASE)
 
 
 def _known_time_zone(name: str) -> str:
@@ -66,15 +74,20 @@ def _load(path: Path, overlay_path: Path | None) -> Agent:
         for name, source in sources["tool"].items()
         if source is not CODE_INTERPRETER or name in used
     )
+    flows = Index(read_outline(source, report.about(source.file)) for source in sources["flow"].values())
+    entrances = {name for playbook in playbooks.values() for name in playbook.flows}
+    entrances |= {start[1]} if start[0] == "flow" else set()
+    flow_design = cache(partial(_read_flow_design, files, names, entrances))
+    called: set[str] = set()
+    if entrances:
+        design = flow_design()
+        report.problems.extend(problem for problem in design.problems if problem.severity == "error")
+        called = {name for flow in design.in_use for name in design.links[flow]["webhook"]}
     webhook_overlays = _by_display_name("webhook", overlay.webhooks, names, overlay_file)
     webhooks = Index(
-        read_webhook(source, webhook_overlays.get(name, ToolOverlay()), in_use=False)
+        read_webhook(source, webhook_overlays.get(name, ToolOverlay()), in_use=name in called)
         for name, source in sources["webhook"].items()
     )
-    used_flows = {name for playbook in playbooks.values() for name in playbook.flows}
-    for flow in sources["flow"].values():
-        if flow.name in used_flows or start == ("flow", flow.name):
-            report.about(flow.file).error("Flows do not run. Move this one's work into a playbook.")
 
     languages = [code.lower() for code in (given.default_language_code, *given.supported_language_codes)]
     return Agent(
@@ -85,8 +98,10 @@ def _load(path: Path, overlay_path: Path | None) -> Agent:
         playbooks=playbooks,
         tools=tools,
         webhooks=webhooks,
-        flows=sources["flow"],
+        flows=flows,
+        flow_design=flow_design,
         model_settings=read_model_settings(files, report),
+        banned_phrases=read_banned_phrases(files, report),
         secret_parameters=_secret_parameters(overlay.secret_parameters, [*tools.values(), *webhooks.values()]),
         document=document,
         files=files,
@@ -116,6 +131,12 @@ def _read_names(files: AgentFiles, report: Report) -> Names:
             "webhook": Index(read_sources(files, "webhooks", report)),
         }
     )
+
+
+def _read_flow_design(files: AgentFiles, names: Names, entrances: set[str]) -> "FlowDesign":
+    from .flows.design import read_design
+
+    return read_design(files, names, entrances)
 
 
 def _start(given: _AgentFile, names: Names, file: str) -> tuple[Literal["playbook", "flow"], str]:
@@ -154,6 +175,15 @@ def _secret_parameters(listed: list[str], tools: list[ToolDefinition]) -> frozen
         value
         for tool in tools
         for key, value in (*tool.spec.items(), *tool.overlay.extra.items())
-        if key in ("authentication", "endUserAuthConfig")
+        if _AUTHENTICATION.fullmatch(key)
     ]
+    settings += (value for tool in tools if tool.kind == "webhook" for value in _webhook_credentials(tool.spec))
     return frozenset(name.lower() for name in (*listed, *_SESSION_PARAMETER.findall(repr(settings))))
+
+
+def _webhook_credentials(settings: Json) -> Iterator[Json]:
+    """A webhook has no one authentication setting, and often carries its credential in a header."""
+    if isinstance(settings, list):
+        settings = {str(entry.get("key")): entry.get("value") for entry in settings if isinstance(entry, dict)}
+    for key, value in settings.items() if isinstance(settings, dict) else ():
+        yield from [value] if _CREDENTIAL.search(key) else _webhook_credentials(value)

@@ -1,5 +1,6 @@
 """What the engine asks of the turn (steps), and what a frame asks of the stack (moves)."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +21,16 @@ class AskModel:
 
 
 @dataclass(frozen=True, slots=True)
+class Rank:
+    """Order texts by how near they are in meaning to the query."""
+
+    query: str
+    texts: tuple[str, ...]
+    # Takes their positions, nearest first, or None if they could not be ranked.
+    take: Callable[[Sequence[int] | None], None]
+
+
+@dataclass(frozen=True, slots=True)
 class RunTools:
     """Several reads to run at once, or one call with an effect."""
 
@@ -37,7 +48,7 @@ class Reply:
     """The turn is over, and the top frame waits for the user."""
 
 
-Step = AskModel | RunTools | AwaitClient | Reply
+Step = AskModel | Rank | RunTools | AwaitClient | Reply
 
 
 @dataclass(frozen=True, slots=True)

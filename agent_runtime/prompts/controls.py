@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..definition.agent import Agent
-from ..definition.parameters import Parameter, read_parameters, read_values
+from ..definition.parameters import Parameter, read_values
 from ..definition.playbooks import Playbook
 from ..definition.shapes import State, restore_integers
 from ..ports import Function, JsonObject
@@ -80,9 +80,8 @@ def controls(playbook: Playbook, agent: Agent) -> Iterator[Control]:
         if (target := agent.playbooks[name]) is not playbook:
             yield handover("playbook", name, target.goal, target.inputs, transition=target.routine)
     for name in playbook.flows:
-        flow = agent.flows[name].document
-        inputs = read_parameters(flow.get("inputParameterDefinitions"))
-        yield handover("flow", name, flow.get("description", ""), inputs, transition=playbook.routine)
+        flow = agent.flows[name]
+        yield handover("flow", name, flow.description, flow.inputs, transition=playbook.routine)
     opens_conversation = agent.start == ("playbook", playbook.name)
     yield Control("finish", _FINISH_CONVERSATION if opens_conversation else _FINISH_TASK, outputs)
 
