@@ -4,10 +4,13 @@ import functions_framework.aio
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agent_runtime.bootstrap import build_function
-from tools import find_kind
+from agent_runtime.startup import quick_start
 
-api = build_function(find_kind)
+with quick_start():
+    from agent_runtime.bootstrap import build_function
+    from tools import find_kind
+
+    api = build_function(find_kind)
 
 
 @functions_framework.aio.http

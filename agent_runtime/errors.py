@@ -16,6 +16,8 @@ class ApiError(Exception):
     def __init__(self, message: str, *details: dict[str, Any]) -> None:
         super().__init__(message)
         self.details = details
+        # The turn's result so far, for the log.
+        self.partial: Any = None
 
     def as_json(self) -> dict[str, Any]:
         body = {"code": self.code, "message": str(self), "status": self.status}

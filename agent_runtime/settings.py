@@ -1,16 +1,16 @@
 """Configuration, from the environment."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
 from .errors import SetupError
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True)
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     agent_path: Path = Path("agent")
     agent_overlay: Path | None = None
@@ -31,8 +31,10 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls, **overrides: Any) -> Self:
+        """Each field is the variable of its name in upper case, unless an override is given."""
+        given = {name: value for name in cls.model_fields if (value := os.environ.get(name.upper()))}
         try:
-            return cls(**{name: value for name, value in overrides.items() if value is not None})
+            return cls.model_validate(given | {name: value for name, value in overrides.items() if value is not None})
         except ValidationError as invalid:
             faults = (f"{str(error['loc'][0]).upper()}: {error['msg']}" for error in invalid.errors())
             raise SetupError("; ".join(faults)) from None

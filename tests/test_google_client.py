@@ -1,10 +1,11 @@
 """Google's own client against the real function, on the Firestore emulator."""
 
 import uuid
+from functools import partial
 
+import grpc
 import pytest
 from google.api_core.exceptions import BadRequest
-from google.cloud.firestore_v1.services.firestore import FirestoreAsyncClient
 
 from tests.support.agents import shop
 from tests.support.clients import AGENT, VERSIONS, sessions_client
@@ -38,23 +39,16 @@ def test_a_round_trip_survives_a_kill_during_the_pause(function, emulator, gemin
 
 @pytest.fixture
 def firestore_calls(monkeypatch, emulator):
-    """The name of each call that Google's Firestore client makes."""
+    """The name of each call to Firestore."""
     monkeypatch.setenv("FIRESTORE_EMULATOR_HOST", emulator)
     made = []
 
-    def counted(name):
-        original = getattr(FirestoreAsyncClient, name)
-        return lambda *args, **kwargs: made.append(name) or original(*args, **kwargs)
+    class Counting(grpc.aio.UnaryUnaryClientInterceptor):
+        async def intercept_unary_unary(self, continuation, details, request):
+            made.append(details.method)
+            return await continuation(details, request)
 
-    for name in (
-        "batch_get_documents",
-        "get_document",
-        "commit",
-        "create_document",
-        "update_document",
-        "begin_transaction",
-    ):
-        monkeypatch.setattr(FirestoreAsyncClient, name, counted(name))
+    monkeypatch.setattr(grpc.aio, "insecure_channel", partial(grpc.aio.insecure_channel, interceptors=[Counting()]))
     return made
 
 

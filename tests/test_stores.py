@@ -3,16 +3,21 @@
 import asyncio
 import time
 import uuid
+from functools import partial
 
+import grpc
 import pytest
+import trustme
+from google.api_core.gapic_v1.routing_header import to_routing_header
 
-from agent_runtime.errors import Unavailable
+from agent_runtime.errors import FailedPrecondition, Unavailable
 from agent_runtime.net.google import GoogleIdentity
 from agent_runtime.ports import Conflict, Stored
 from agent_runtime.sessions.firestore import FirestoreStore
 from agent_runtime.sessions.sqlite import SqliteStore
 from agent_runtime.settings import Settings
 from tests.support.loopback import free_port
+from tests.support.metadata import ACCESS_TOKEN, PROJECT
 
 LATER = time.time() + 86_400
 
@@ -22,7 +27,7 @@ def open_store(request, tmp_path, monkeypatch):
     if request.param == "sqlite":
         return lambda: SqliteStore(tmp_path / "new folder" / "sessions.db")
     monkeypatch.setenv("FIRESTORE_EMULATOR_HOST", request.getfixturevalue("emulator"))
-    return lambda: FirestoreStore(Settings(), GoogleIdentity(None))
+    return lambda: FirestoreStore(Settings.load(), GoogleIdentity(None))
 
 
 @pytest.fixture
@@ -69,8 +74,39 @@ async def test_an_expired_session_is_gone_and_its_name_is_free(open_store, name)
 async def test_a_store_that_cannot_be_reached_says_so(tmp_path, monkeypatch, name):
     monkeypatch.setenv("FIRESTORE_EMULATOR_HOST", f"127.0.0.1:{free_port()}")
     (tmp_path / "file").write_text("not a database" * 100)
-    for store in (SqliteStore(tmp_path / "file"), FirestoreStore(Settings(), GoogleIdentity(None))):
+    for store in (SqliteStore(tmp_path / "file"), FirestoreStore(Settings.load(), GoogleIdentity(None))):
         with pytest.raises(Unavailable):
             await store.load(name)
         with pytest.raises(Unavailable):
             await store.save(name, b"", None, LATER)
+
+
+async def test_without_the_emulator_firestore_is_called_over_tls_as_googles_client_would(monkeypatch):
+    authority, heard = trustme.CA(), []
+
+    async def refuse(request, context):
+        heard.append(dict(context.invocation_metadata()))
+        await context.abort(grpc.StatusCode.PERMISSION_DENIED, "Missing or insufficient permissions.")
+
+    server, identity = grpc.aio.server(), authority.issue_cert("127.0.0.1")
+    methods = dict.fromkeys(("GetDocument", "Commit"), grpc.unary_unary_rpc_method_handler(refuse))
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("google.firestore.v1.Firestore", methods)])
+    pair = (identity.private_key_pem.bytes(), identity.cert_chain_pems[0].bytes())
+    port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([pair]))
+    await server.start()
+    monkeypatch.setattr("agent_runtime.sessions.firestore.HOST", f"127.0.0.1:{port}")
+    monkeypatch.setattr(
+        grpc, "ssl_channel_credentials", partial(grpc.ssl_channel_credentials, authority.cert_pem.bytes())
+    )
+    store = FirestoreStore(Settings.load(agent_firestore_database="shop"), GoogleIdentity(None))
+    try:
+        for attempt in (store.load("s"), store.save("s", b"", None, LATER)):
+            with pytest.raises(FailedPrecondition, match=r"roles/datastore\.user"):
+                await attempt
+    finally:
+        await server.stop(None)
+    database = f"projects/{PROJECT}/databases/shop"
+    assert {(sent["authorization"], sent["google-cloud-resource-prefix"]) for sent in heard} == {
+        (f"Bearer {ACCESS_TOKEN}", database)
+    }
+    assert heard[1]["x-goog-request-params"] == to_routing_header([("database", database)])

@@ -54,7 +54,7 @@ class Api:
         try:
             result = await self.runtime.take_turn(asked, on_text)
         except BaseException as error:
-            self._telemetry.report(asked, headers, started, error=error)
+            self._telemetry.report(asked, headers, started, getattr(error, "partial", None), error)
             if isinstance(error, Exception) and not isinstance(error, ApiError):
                 raise ApiError(_OUR_FAULT) from error
             raise

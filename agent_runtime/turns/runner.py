@@ -14,7 +14,7 @@ from ..engine import batch
 from ..engine.inputs import ToolAnswer, TurnRequest
 from ..engine.machine import Engine
 from ..engine.turn import Turn
-from ..errors import Aborted, InvalidArgument
+from ..errors import Aborted, ApiError, InvalidArgument
 from ..ports import Conflict, JsonObject, Model, SessionStore, TextListener
 from ..scrubbing import REDACTED
 from ..sessions.results import TurnResult
@@ -64,6 +64,9 @@ class Runtime:
             except Conflict:
                 attempts_left = 0 if attempt.begun else attempts_left - 1
                 session = await record.load(deadline)
+            except ApiError as error:
+                error.partial = turn.result
+                raise
 
     async def _current_engine(self) -> Engine:
         await self.toolbox.discover()
