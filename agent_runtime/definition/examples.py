@@ -1,8 +1,11 @@
 """A playbook's example conversations, from every shape that exports and hand-written files give them."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from http import HTTPStatus
+from http.client import responses
 from posixpath import basename, splitext
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
@@ -100,6 +103,7 @@ class _Example(Shape):
     conversation_state: OptionalState = None
 
 
+_STATUS_LINE = re.compile(r"(?:HTTP |Error:? )?([45]\d\d)\b(.*)", re.IGNORECASE)
 _HANDOVERS: dict[str, tuple[Literal["playbook", "flow"], bool]] = {
     "playbookInvocation": ("playbook", False),
     "playbookTransition": ("playbook", True),
@@ -155,7 +159,7 @@ def read_action(action: JsonObject, names: Names, report: Report) -> Conversatio
             short = _ShortToolUse.model_validate(action)
             report.unknown_keys(short.extra, short.keys())
             tool = resolve("tool", short.tool)
-            return ToolUse(tool, short.action or tool, short.input, short.output, short.error)
+            return _with_failure(ToolUse(tool, short.action or tool, short.input, short.output, short.error))
         case ["toolUse"]:
             use = _ToolUse.model_validate(action["toolUse"])
             return _tool_use(resolve("tool", use.tool), use)
@@ -199,9 +203,22 @@ def _tool_use(tool: str, use: _ToolUse) -> ToolUse:
         case [("error", error)]:
             return ToolUse(tool, action, inputs, error=error if isinstance(error, str) else json.dumps(error))
         case [(status, output)] if len(status) == 3 and status.isdecimal():
-            return ToolUse(tool, action, inputs, output, status=int(status))
+            return _with_failure(ToolUse(tool, action, inputs, output, status=int(status)))
     output = _unwrap(use.outputs, "functionParameter", f"{action} output", "output", "default")
-    return ToolUse(tool, action, inputs, output)
+    return _with_failure(ToolUse(tool, action, inputs, output))
+
+
+def _with_failure(use: ToolUse) -> ToolUse:
+    """Examples give a failure as output: under its status, or as a string such as "404 not found"."""
+    if isinstance(use.output, str) and (found := _STATUS_LINE.match(use.output.strip())):
+        status, rest = int(found[1]), found[2].casefold()
+        # "450 points" is an answer.
+        if (phrase := responses.get(status)) and ("error" in rest or phrase.casefold() in rest):
+            return replace(use, output=None, error=use.output, status=status)
+    if use.status and use.status >= HTTPStatus.BAD_REQUEST:
+        body = use.output if isinstance(use.output, str) else json.dumps(use.output, ensure_ascii=False)
+        return replace(use, output=None, error=f"{use.status} {body}")
+    return use
 
 
 def _unwrap(parameters: JsonObject, *wrappers: str) -> Json:

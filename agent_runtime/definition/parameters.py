@@ -29,6 +29,14 @@ class Parameter:
     def declared(self) -> JsonObject:
         return self.schema | ({"description": self.description} if self.description else {})
 
+    def converted(self, value: Json) -> Json:
+        """The value as the declared type, or as it is if it cannot be one."""
+        try:
+            typed = _typed(value, self.schema)
+        except ValidationError:
+            return value
+        return value if typed is None else typed
+
 
 class ParameterDefinition(Shape):
     name: Text

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..definition.agent import Agent
 from ..definition.playbooks import Playbook
-from ..ports import Action, Function
+from ..ports import Action, Function, JsonObject
 from .controls import Control, controls
 from .schemas import Signature, legal_name
 
@@ -27,6 +27,8 @@ class Catalog:
     def __init__(self, playbook: Playbook, agent: Agent, actions: Actions) -> None:
         self.offers: dict[str, Offer] = {}
         self.functions: list[Function] = []
+        self.opens_conversation = agent.start == ("playbook", playbook.name)
+        self._secrets = agent.secret_parameters
         self.controls: dict[str, Control] = {}
         for control in controls(playbook, agent):
             self.controls[legal_name(control.preferred_name, self.controls)] = control
@@ -52,6 +54,9 @@ class Catalog:
     def handover_to(self, kind: Literal["playbook", "flow"], target: str) -> str | None:
         """The name of the function that invokes the target, or transitions to it."""
         return self._by_target.get((kind, target))
+
+    def public(self, parameters: JsonObject) -> JsonObject:
+        return {name: value for name, value in parameters.items() if name.lower() not in self._secrets}
 
     def functions_of(self, tool: str) -> list[str]:
         return [offer.function for offer in self.offers.values() if offer.tool == tool]

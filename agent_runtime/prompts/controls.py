@@ -17,7 +17,9 @@ _STATES = """\
 OK: the goal is met. CANCELLED: the user no longer wants it. \
 FAILED: an error prevents it. ESCALATED: the user needs a human. FAILED and ESCALATED end the conversation."""
 _FINISH_TASK = "Call this when your goal is met or dropped, or the user wants something outside it."
-_FINISH_CONVERSATION = "Ends the whole conversation. Call it only when the user has finished or cannot be helped."
+_FINISH_CONVERSATION = """\
+Ends the whole conversation. Call it only when the user has finished or cannot be helped, \
+and say your last words in the same message."""
 _GOAL_CHARACTERS = 1_000
 
 
@@ -46,6 +48,16 @@ class Control:
             declared = {parameter.name: parameter.declared() for parameter in self.parameters}
             properties["parameters"] = {"type": "object", "properties": declared}
         return Function(name, self.description, {"type": "object", "properties": properties, "required": required})
+
+    def written(self, summary: str, values: JsonObject) -> JsonObject:
+        """An example's summary and declared values, as the model would write them."""
+        declared = {parameter.name.lower(): parameter for parameter in self.parameters}
+        parameters = {
+            parameter.name: parameter.converted(value)
+            for name, value in values.items()
+            if (parameter := declared.get(name.lower()))
+        }
+        return {"summary": summary, "parameters": parameters} if parameters else {"summary": summary}
 
     def read(self, called: JsonObject) -> JsonObject:
         """The model's arguments, complete and of their declared types. Raises BadArguments."""

@@ -8,6 +8,19 @@ from .calls import PendingCall
 
 
 @dataclass(slots=True)
+class Plan:
+    """The parts of the prompt that vary. They are fixed when the user speaks, because signatures depend on them."""
+
+    context: str
+    # By position.
+    examples: list[int]
+    # The request's own choice, which holds across a pause.
+    model: str | None
+    # As the model last saw them.
+    session_values: JsonObject
+
+
+@dataclass(slots=True)
 class PlaybookFrame:
     id: str
     name: str
@@ -18,7 +31,9 @@ class PlaybookFrame:
     history: list[Message] = field(default_factory=list)
     # The open batch: one entry for each call of the last message in `history`.
     calls: list[PendingCall] = field(default_factory=list)
-    # The part of the prompt that varies. It is fixed when the user speaks, because signatures depend on it.
-    context: str = ""
+    # None from when the user speaks until the model is first asked.
+    plan: Plan | None = None
     # Calls to move the stack that were refused since the user last spoke.
     refusals: int = 0
+    # A filter blocked the playbook before the user had spoken to it, so it must return to its caller.
+    blocked: bool = False
