@@ -80,8 +80,8 @@ def read_values(parameters: Iterable[Parameter], given: JsonObject) -> JsonObjec
 
 def _typed(value: Json, schema: JsonObject) -> Json:
     kind = schema.get("type")
-    # Dialogflow's console has no object type, so agents declare a string and pass any structure in it.
-    if kind is None or (kind == "string" and isinstance(value, dict | list)):
+    # Dialogflow's console has no object type, so agents declare a string or an array and pass objects in it.
+    if kind is None or (kind, type(value)) in (("string", dict), ("string", list), ("array", dict)):
         return value
     if value is None or (value == "" and kind != "string"):
         return None

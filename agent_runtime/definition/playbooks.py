@@ -1,5 +1,6 @@
 """Playbooks: a goal, instructions, parameters, and what they may use."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,13 +16,15 @@ from .parameters import Parameter, ParameterDefinition
 from .problems import Report, Unusable, explain
 from .shapes import LlmModelSettings, Shape, Text, proto_enum
 
+# How a playbook's goal and instructions name a resource once they are loaded: by kind and display name.
+MENTION = re.compile(r"\$\{(TOOL|PLAYBOOK|FLOW):([^{}]*)\}")
+
 
 @dataclass(frozen=True, slots=True)
 class Playbook:
     id: str
     name: str
     file: str
-    # In both texts every mention reads `${TOOL:name}`, `${PLAYBOOK:name}` or `${FLOW:name}`, by display name.
     goal: str = ""
     instructions: str = ""
     routine: bool = False

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..definition.agent import Agent
 from ..definition.parameters import Parameter, read_values
-from ..definition.playbooks import Playbook
+from ..definition.playbooks import MENTION, Playbook
 from ..definition.shapes import State, restore_integers
 from ..ports import Function, JsonObject
 from .schemas import BadArguments
@@ -81,7 +81,7 @@ def controls(playbook: Playbook, agent: Agent) -> Iterator[Control]:
     def handover(
         kind: Literal["playbook", "flow"], name: str, goal: str, inputs: Iterable[Parameter], *, transition: bool
     ) -> Control:
-        goal, inputs = goal[:_GOAL_CHARACTERS], visible(inputs, agent)
+        goal, inputs = MENTION.sub(r"\2", goal)[:_GOAL_CHARACTERS], visible(inputs, agent)
         if not transition:
             return Control("invoke", f"Hands over to {name} until it reports back. {goal}".strip(), inputs, kind, name)
         # A routine that leaves by a transition has no other moment to give its outputs.

@@ -1,5 +1,7 @@
 """An example as the model sees it: the same calls and results as a live conversation."""
 
+from itertools import takewhile
+
 import orjson
 
 from ..definition.actions import AgentUtterance, ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
@@ -48,13 +50,16 @@ def shot(example: Example, catalog: Catalog) -> Shot:
     inputs = catalog.public(example.inputs)
     if example.input_summary or inputs or not messages or messages[0].role != "user":
         messages.insert(0, Message("user", opening_text(example.input_summary, inputs)))
-    if (state := final_state(example)) and not _only_answers(example, state, catalog):
+    state, footing = final_state(example), []
+    if state is State.OK and catalog.opens_conversation and _only_answers(example):
+        footing = [f"Outcome: OK. {example.output_summary}".strip()]
+    elif state:
         arguments = catalog.controls[FINISH].written(example.output_summary, example.outputs)
         messages.append(Message("model", calls=[Call(FINISH, {"state": state.value, **arguments})]))
     messages = _joined(messages)
     heading = [f"When: {example.description}"] if example.description else []
     lines = [line for message in messages for line in _lines(message)]
-    return Shot("\n".join(["<example>", *heading, *lines, "</example>"]), messages)
+    return Shot("\n".join(["<example>", *heading, *lines, *footing, "</example>"]), messages)
 
 
 def final_state(example: Example) -> State | None:
@@ -65,9 +70,11 @@ def final_state(example: Example) -> State | None:
     return None if state is State.PENDING else state
 
 
-def _only_answers(example: Example, state: State, catalog: Catalog) -> bool:
+def _only_answers(example: Example) -> bool:
     """Authors mark any good answer OK. Shown as a call, it would teach the start playbook to hang up after each."""
-    return catalog.opens_conversation and state is State.OK and not (example.output_summary or example.outputs)
+    last_exchange = takewhile(lambda action: not isinstance(action, UserUtterance), reversed(example.actions))
+    worked = any(isinstance(action, ToolUse | Handover) for action in last_exchange)
+    return not example.outputs and (worked or not example.output_summary)
 
 
 def _messages(action: ConversationAction, example: Example, catalog: Catalog) -> list[Message]:
