@@ -14,7 +14,7 @@ def playbook(name, goal, *, inputs=(), outputs=(), **fields):
     return {f"playbooks/{name}/{name}.json": document}
 
 
-def example(name, *actions, of="Shop", **fields):
+def example(name, /, *actions, of="Shop", **fields):
     return {f"playbooks/{of}/examples/{name}.json": {"displayName": name, "actions": actions, **fields}}
 
 
