@@ -1,6 +1,6 @@
 """How fast and how well examples are chosen. Give it the folder or zip of an agent that has examples.
 
-python benchmarks/features/example_selection.py AGENT
+python -m benchmarks.features.example_selection AGENT
 """
 
 import random
