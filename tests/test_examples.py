@@ -123,7 +123,12 @@ def test_check_names_each_fault_with_its_file(serve, api):
             playbook("Address", "Ask for $session.params.pin, then ${PLAYBOOK: Pay}."),
             playbook("Pay", "Pay.", playbookType="ROUTINE"),
             example("Refused", {"tool": "Pets", "action": "placeOrder", "input": {"requestBody": {}}}, of="Order"),
-            example("Misspelt", {"tool": "Pets", "action": "getPets"}, of="Order", playbookInput={"parameters": {"pet": "x"}}),
+            example(
+                "Misspelt",
+                {"tool": "Pets", "action": "getPets"},
+                of="Order",
+                playbookInput={"parameters": {"pet": "x"}},
+            ),
             example("Unused", {"tool": "locate"}, {"playbookInvocation": "Address"}, {"playbookTransition": "Order"}),
             example("Parked", {"tool": "locate"}, of="Pay", retrievalStrategy="NEVER"),
         )
@@ -153,7 +158,11 @@ def test_check_finds_a_language_without_examples_whatever_the_tags_say(serve, ap
 
 
 def test_always_comes_first_never_is_left_out_and_all_that_fits_is_given(serve, gemini, api):
-    examples = merged(chat("a", "Dogs?"), chat("b", "Cats?", retrievalStrategy="STATIC"), chat("c", "Eels?", retrievalStrategy="NEVER"))
+    examples = merged(
+        chat("a", "Dogs?"),
+        chat("b", "Cats?", retrievalStrategy="STATIC"),
+        chat("c", "Eels?", retrievalStrategy="NEVER"),
+    )
     gemini.will("Hello.")
     assert chosen(serve(shop(api.url) | examples).say("Eels?", view="FULL")) == ["a", "b"]
     assert gemini.system.index("Cats?") < gemini.system.index("Dogs?")
@@ -221,7 +230,9 @@ def comparable(action, agent):
         return AgentUtterance(action.text.strip())
     if isinstance(action, Handover):
         declared = agent.playbooks[action.name].inputs if action.target == "playbook" else ()
-        converted = {given.name: given.converted(action.inputs[given.name]) for given in declared if given.name in action.inputs}
+        converted = {
+            given.name: given.converted(action.inputs[given.name]) for given in declared if given.name in action.inputs
+        }
         return replace(action, inputs=action.inputs | converted, state=action.state or State.OK)
     return action
 

@@ -27,7 +27,9 @@ def test_a_playbook_knows_the_date_time_zone_and_language(serve, gemini, api):
 
 def test_only_named_session_values_are_shown_and_never_a_secret(serve, gemini, api):
     goal = "Serve $session.params.Country, $session.params.user.name, $session.params.pin and $session.params.unset."
-    agent = shop(api.url, secretParameters=["pin"]) | playbook("Shop", goal, inputs=[typed("PIN")], outputs=[typed("pin")])
+    agent = shop(api.url, secretParameters=["pin"]) | playbook(
+        "Shop", goal, inputs=[typed("PIN")], outputs=[typed("pin")]
+    )
     gemini.will("Hello.")
     serve(agent).say("hi", parameters={"country": "Peru", "user": {"name": "Ada", "ssn": "s-77"}, "pin": "p-4321"})
     assert json.loads(gemini.system.rpartition("instructions): ")[2]) == {

@@ -49,7 +49,9 @@ def _check_playbook(playbook: Playbook, agent: Agent, report: Report) -> None:
     shown = visible(declared, agent)
     secret = [parameter.name for parameter in declared if parameter not in shown]
     for name in dict.fromkeys((*secret, *SessionMentions(playbook, agent.secret_parameters).secret)):
-        report.warn(f"{name!r} is a secret parameter, which a model neither sees nor sets. Remove it from the playbook.")
+        report.warn(
+            f"{name!r} is a secret parameter, which a model neither sees nor sets. Remove it from the playbook."
+        )
     for name in playbook.playbooks:
         if not playbook.routine and agent.playbooks[name].routine:
             report.warn(
@@ -82,7 +84,9 @@ class _ExampleChecker:
         if use.tool not in self._agent.tools or use.tool in self._unknown_tools:
             return None
         if use.tool not in self._playbook.tools:
-            return f"The playbook does not use {use.tool!r}, {_LEFT_OUT}. Name ${{TOOL: {use.tool}}} in its instructions."
+            return (
+                f"The playbook does not use {use.tool!r}, {_LEFT_OUT}. Name ${{TOOL: {use.tool}}} in its instructions."
+            )
         if (offer := self._catalog.offer_for(use.tool, use.action)) is None:
             known = [offer.action for offer in self._catalog.offers.values() if offer.tool == use.tool]
             hint = suggestion(use.action, known) or f" It has {', '.join(known[:8])}."

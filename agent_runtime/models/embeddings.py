@@ -95,7 +95,7 @@ def _embed_content(client: "PredictionServiceClient", model: str, task: str, tex
 
 
 def _predict(client: "PredictionServiceClient", model: str, task: str, texts: list[str]) -> list[Vector]:
-    from google.protobuf.struct_pb2 import Struct, Value
+    from google.protobuf.struct_pb2 import Struct, Value  # type: ignore[import-untyped]
 
     def value(**fields: str | int) -> Value:
         struct = Struct()

@@ -34,7 +34,10 @@ class PlaybookPrompt:
         self._instructions = MENTION.sub(self._name_functions, text)
         self._fixed_tokens = tokens((self._instructions, self.catalog.functions))
         examples = [
-            example for strategy in ("STATIC", "DEFAULT") for example in playbook.examples if example.strategy == strategy
+            example
+            for strategy in ("STATIC", "DEFAULT")
+            for example in playbook.examples
+            if example.strategy == strategy
         ]
         self._names = [example.name for example in examples]
         self._shots = [shot(example, self.catalog) for example in examples]

@@ -87,11 +87,16 @@ def _messages(action: ConversationAction, example: Example, catalog: Catalog) ->
             return [Message("user", event_text(event))]
         case ToolUse() if offer := catalog.offer_for(action.tool, action.action):
             call = Call(offer.function, offer.signature.as_called(action.input))
-            return [Message("model", calls=[call]), Message("tool", results=[tool_response(action.output, action.error)])]
+            return [
+                Message("model", calls=[call]),
+                Message("tool", results=[tool_response(action.output, action.error)]),
+            ]
         case Handover() if name := catalog.handover_to(action.target, action.name):
             control = catalog.controls[name]
             if control.move == "transition":
-                arguments = control.written(action.input_summary or example.output_summary, example.outputs | action.inputs)
+                arguments = control.written(
+                    action.input_summary or example.output_summary, example.outputs | action.inputs
+                )
                 return [Message("model", calls=[Call(name, arguments)])]
             asked = Message("model", calls=[Call(name, control.written(action.input_summary, action.inputs))])
             if action.state is State.PENDING:

@@ -35,12 +35,18 @@ def user_lines(example: Example) -> list[tuple[int, str]]:
 
 def quality(examples: list[Example], sizes: list[int]) -> None:
     """All examples form one pool. Each is asked for by its last user line, unless that line opens it."""
-    cases = [(own, *lines[-1]) for own, example in enumerate(examples) if (lines := user_lines(example)) and lines[-1][0]]
-    chance, whole = random.Random(0), Selector(examples, sizes, ("en",))
+    cases = [
+        (own, *lines[-1]) for own, example in enumerate(examples) if (lines := user_lines(example)) and lines[-1][0]
+    ]
+    chance, whole = random.Random(0), Selector(examples, sizes, ("en",))  # noqa: S311
     rankings: dict[str, list[tuple[int, list[int]]]] = {"by the line": [], "line held out": [], "at random": []}
     for own, at, line in cases:
         actions = examples[own].actions
-        without = [*examples[:own], replace(examples[own], actions=actions[:at] + actions[at + 1 :]), *examples[own + 1 :]]
+        without = [
+            *examples[:own],
+            replace(examples[own], actions=actions[:at] + actions[at + 1 :]),
+            *examples[own + 1 :],
+        ]
         rankings["by the line"].append((own, whole.rank([Message("user", line)])))
         rankings["line held out"].append((own, Selector(without, sizes, ("en",)).rank([Message("user", line)])))
         rankings["at random"] += [(own, chance.sample(range(len(examples)), len(examples))) for _ in range(500)]
@@ -53,7 +59,7 @@ def quality(examples: list[Example], sizes: list[int]) -> None:
 
 def speed(examples: list[Example], sizes: list[int], count: int) -> None:
     """Each example is a random draw of the agent's real actions, and each query is four of its real lines."""
-    chance = random.Random(0)
+    chance = random.Random(0)  # noqa: S311
     actions = [action for example in examples for action in example.actions]
     many = [replace(chance.choice(examples), actions=tuple(chance.sample(actions, 8))) for _ in range(count)]
     lines = [Message("user", action.text) for action in actions if action.kind in ("user", "agent")]
@@ -65,7 +71,7 @@ def speed(examples: list[Example], sizes: list[int], count: int) -> None:
         choose(selector, selector.rank(history))
         times.append(1000 * (time.process_time() - started))
     median, slow = statistics.median(times), statistics.quantiles(times, n=100)[-1]
-    print(f"{count:6,} examples: {median:.2f} ms of CPU a turn, {slow:.2f} at p99; {indexing * 1000:.0f} ms once, to index")
+    print(f"{count:6,} examples: {median:.2f} ms of CPU a turn, {slow:.2f} at p99; {indexing * 1000:.0f} ms to index")
 
 
 def main() -> None:

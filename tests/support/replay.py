@@ -100,7 +100,9 @@ async def replay(agent, playbook, example, path, store):
     session = SessionName(AGENT, example.id[:36])
     request = TurnRequest(session, TextInput("Hello"))
     if user_opens:
-        request = TurnRequest(session, TextInput(lines.popleft()), parameters=example.inputs, current_playbook=playbook.name)
+        request = TurnRequest(
+            session, TextInput(lines.popleft()), parameters=example.inputs, current_playbook=playbook.name
+        )
     trace = []
     while request:
         result = await runtime.take_turn(request)

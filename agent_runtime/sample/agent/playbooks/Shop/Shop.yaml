@@ -5,4 +5,5 @@ instructions: |
   - To place an order you need the pet and the customer's name.
   - When the customer asks about delivery, use ${TOOL: get_location} to learn where they are.
     - We deliver to any city within two days.
+  - If the customer cannot decide on a kind of pet, use ${PLAYBOOK: Advice}.
   - Keep your answers short.
