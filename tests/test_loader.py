@@ -111,7 +111,7 @@ def test_every_shape_of_tool_use(load, use, expected):
 
 def test_hand_written_yaml(tmp_path):
     files = {
-        "Agent.YML": "",
+        "Agent.YML": "{}",
         "Playbooks/Help.yaml": "goal: Help.\nplaybookType: routine\ninstructions:\n- Greet.\n- If asked: answer\n- Then:\n  - ${tool: CLOCK}\n",
         "Playbooks/Help/Examples/one.yml": "actions:\n- user: no\n- User: 12:30\n- user: 7\n-\n- tool: clock\n  output: {day: 2027-01-02}\n- agent: 007\n- playbookInvocation: help\n",
         "tools/clock.yaml": "functionSpec: {}",
@@ -146,6 +146,8 @@ def test_a_bom_and_crlf_change_nothing(tmp_path, encoding):
         ),
         ({"playbooks/B.yaml": "goal: ${TOOL:Pest}"}, "There is no tool 'Pest'. Did you mean 'Pets'?"),
         ({"playbooks/B.yaml": "goal: a\ngoal: b"}, "'goal' appears twice"),
+        ({"playbooks/B.yaml": ""}, "The file is empty"),
+        ({"playbooks/B.yaml": "steps:\n\t- a"}, "Replace the tab"),
         ({"playbooks/B.yaml": "goal: [a"}, "not valid YAML"),
         ({"playbooks/B.yaml": "goal: café".encode("cp1252") + b" x"}, "Save it as UTF-8"),
         ({"playbooks/B.yaml": "displayName: Shop"}, "is also called 'Shop'"),
@@ -175,7 +177,7 @@ def test_a_broken_tool_fails_only_when_used(serve, gemini, api):
     [
         ({"agent.json": {"startPlaybook": "Shpo"}}, "Did you mean 'Shop'"),
         ({"agent.json": "{"}, "agent.json: The file is not valid JSON"),
-        ({"agent.yaml": ""}, "both exist"),
+        ({"agent.yaml": "{}"}, "both exist"),
         ({"runtime.yaml": "tools: {Pest: {}}"}, "runtime.yaml: There is no tool 'Pest'"),
         ({"runtime.yaml": "tools: {Pets: {actions: {placeOrder: {aproval: true}}}}"}, "placeOrder.aproval"),
     ],

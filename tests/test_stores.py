@@ -9,6 +9,7 @@ import grpc
 import pytest
 import trustme
 from google.api_core.gapic_v1.routing_header import to_routing_header
+from google.cloud.firestore_v1.services.firestore.transports import FirestoreGrpcAsyncIOTransport as Transport
 
 from agent_runtime.errors import FailedPrecondition, Unavailable
 from agent_runtime.net.google import GoogleIdentity
@@ -95,9 +96,10 @@ async def test_without_the_emulator_firestore_is_called_over_tls_as_googles_clie
     port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([pair]))
     await server.start()
     monkeypatch.setattr("agent_runtime.sessions.firestore.HOST", f"127.0.0.1:{port}")
-    monkeypatch.setattr(
-        grpc, "ssl_channel_credentials", partial(grpc.ssl_channel_credentials, authority.cert_pem.bytes())
+    trusting = partial(
+        Transport.create_channel, ssl_credentials=grpc.ssl_channel_credentials(authority.cert_pem.bytes())
     )
+    monkeypatch.setattr(Transport, "create_channel", trusting)
     store = FirestoreStore(Settings.load(agent_firestore_database="shop"), GoogleIdentity(None))
     try:
         for attempt in (store.load("s"), store.save("s", b"", None, LATER)):

@@ -16,7 +16,7 @@ from ..definition.shapes import Index, Named
 from ..definition.tools import ToolDefinition
 from ..errors import InvalidArgument, NotFound
 from ..ports import Json, JsonObject
-from .traces import wire_action
+from .traces import present, wire_action
 
 DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 100, 1000
 Resource = TypeVar("Resource", bound=Named)
@@ -83,7 +83,7 @@ class Resources:
 
     def _playbook(self, playbook: Playbook) -> JsonObject:
         agent = self._agent
-        return _present(
+        return present(
             name=f"{self._prefix}/playbooks/{playbook.id}",
             displayName=playbook.name,
             goal=playbook.goal,
@@ -94,24 +94,24 @@ class Resources:
             referencedTools=[f"{self._prefix}/tools/{agent.tools[name].id}" for name in playbook.tools],
             referencedPlaybooks=[f"{self._prefix}/playbooks/{agent.playbooks[name].id}" for name in playbook.playbooks],
             referencedFlows=[f"{self._prefix}/flows/{agent.flows[name].id}" for name in playbook.flows],
-            llmModelSettings=_present(model=playbook.model_settings.model),
+            llmModelSettings=present(model=playbook.model_settings.model),
         )
 
     def _example(self, playbook: Playbook, example: Example) -> JsonObject:
         actions = (wire_action(action, self._agent, self._prefix, self._version) for action in example.actions)
-        return _present(
+        return present(
             name=f"{self._prefix}/playbooks/{playbook.id}/examples/{example.id}",
             displayName=example.name,
             description=example.description,
             languageCode=example.language,
-            playbookInput=_present(precedingConversationSummary=example.input_summary, actionParameters=example.inputs),
-            playbookOutput=_present(executionSummary=example.output_summary, actionParameters=example.outputs),
+            playbookInput=present(precedingConversationSummary=example.input_summary, actionParameters=example.inputs),
+            playbookOutput=present(executionSummary=example.output_summary, actionParameters=example.outputs),
             actions=list(filter(None, actions)),
             conversationState=example.state and f"OUTPUT_STATE_{example.state}",
         )
 
     def _tool(self, tool: ToolDefinition) -> JsonObject:
-        resource = _present(
+        resource = present(
             name=f"{self._prefix}/tools/{tool.id}",
             displayName=tool.name,
             description=tool.description,
@@ -144,12 +144,7 @@ def _page(
     start = int(token)
     end = start + min(int(size) or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
     page = list(map(render, resources[start:end]))
-    return {key: page} | _present(nextPageToken=end < len(resources) and str(end))
-
-
-def _present(**fields: Json) -> JsonObject:
-    """Google's JSON leaves out what is empty."""
-    return {name: value for name, value in fields.items() if value}
+    return {key: page} | present(nextPageToken=end < len(resources) and str(end))
 
 
 def _shown(given: Json, shown: JsonObject) -> Json:
@@ -176,17 +171,17 @@ def _instruction(outline: str) -> JsonObject:
         step = {"text": found[2]}
         open_steps[-1][1].setdefault("steps", []).append(step)
         open_steps.append((len(found[1]), step))
-    return _present(guidelines=root["text"].strip(), steps=root.get("steps"))
+    return present(guidelines=root["text"].strip(), steps=root.get("steps"))
 
 
 def _parameter(parameter: Parameter) -> JsonObject:
     # Only the older field has a name for an object.
     typed = {"type": "OBJECT"} if parameter.schema.get("type") == "object" else {"typeSchema": _type(parameter.schema)}
-    return _present(name=parameter.name, description=parameter.description, **typed)
+    return present(name=parameter.name, description=parameter.description, **typed)
 
 
 def _type(schema: JsonObject) -> JsonObject:
     if (name := schema.get("type")) in (None, "object"):
         return {}
     kind = "NUMBER" if name == "integer" else str(name).upper()
-    return {"inlineSchema": _present(type=kind, items=_type(schema.get("items", {})))}
+    return {"inlineSchema": present(type=kind, items=_type(schema.get("items", {})))}

@@ -62,7 +62,16 @@ def parse_yaml(content: bytes, *, unique_keys: bool = True) -> Json:
         raise Unusable(f"The file is not readable text at byte {error.position}. Save it as UTF-8.") from None
     except (yaml.YAMLError, ValueError) as error:
         reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
-        raise Unusable(f"The file is not valid YAML: {reason}.") from None
+        raise Unusable(f"The file is not valid YAML: {reason}.{_invisible_cause(content, error)}") from None
+
+
+def _invisible_cause(content: bytes, error: Exception) -> str:
+    line = getattr(getattr(error, "problem_mark", None), "line", 0)
+    nearby = b"".join(content.splitlines()[max(line - 1, 0) : line + 1])
+    causes = {b"\t": "tab", "\N{NO-BREAK SPACE}".encode(): "no-break space"}
+    return next(
+        (f" Replace the {name} there with plain spaces." for found, name in causes.items() if found in nearby), ""
+    )
 
 
 def _check_limits(content: bytes) -> None:

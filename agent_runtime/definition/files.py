@@ -44,11 +44,13 @@ class AgentFiles(ABC):
     def read(self, path: str) -> bytes:
         """Raises Unusable if the file is missing, too large or outside the agent."""
 
-    def document(self, path: str) -> JsonObject:
+    def document(self, path: str, *, may_be_empty: bool = False) -> JsonObject:
         content = self.read(path)
         document = parse_json(content) if path.lower().endswith(".json") else parse_yaml(content)
         if document is None:
-            return {}
+            if may_be_empty:
+                return {}
+            raise Unusable("The file is empty.")
         if not isinstance(document, dict):
             raise Unusable("The file must hold one object, with its fields at the top level.")
         return document
