@@ -12,6 +12,8 @@ substitutions:
 options:
   automapSubstitutions: true
   dynamicSubstitutions: true
+  # The scripts read the substitutions from their environment, so none appears to be used.
+  substitutionOption: ALLOW_LOOSE
   logging: CLOUD_LOGGING_ONLY
 
 timeout: 3600s

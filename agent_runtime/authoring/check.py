@@ -9,6 +9,8 @@ from ..errors import SetupError
 from ..ports import JsonObject
 from ..settings import Settings
 from ..toolbox import Toolbox, ToolKinds
+from .example_checks import example_problems
+from .grants import terraform_variables
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +38,12 @@ class Findings:
             "flows": len(self.agent.flows),
         }
 
+    @property
+    def terraform(self) -> JsonObject:
+        return terraform_variables(self.agent) if self.agent else {}
+
     def as_json(self) -> JsonObject:
-        return {**self.counts, "problems": [asdict(problem) for problem in self.problems]}
+        return {**self.counts, "problems": [asdict(problem) for problem in self.problems], "terraform": self.terraform}
 
 
 def check(settings: Settings, kinds: ToolKinds) -> Findings:
@@ -49,5 +55,7 @@ def check(settings: Settings, kinds: ToolKinds) -> Findings:
         return Findings(
             [Problem("error", str(settings.agent_path), str(error).removeprefix(f"{settings.agent_path}: "))]
         )
-    problems = dict.fromkeys((*services.agent.problems, *toolbox.report.problems))
+    problems = dict.fromkeys(
+        (*services.agent.problems, *toolbox.report.problems, *example_problems(services.agent, toolbox))
+    )
     return Findings(sorted(problems, key=lambda found: (found.severity, found.file)), services.agent, toolbox)
