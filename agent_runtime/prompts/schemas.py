@@ -1,68 +1,153 @@
 """An action's input schema on its way to the model, and the model's arguments on their way back."""
 
-import re
-from collections.abc import Container
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import jsonschema_rs
+import orjson
 
 from ..definition.shapes import restore_integers
 from ..ports import Json, JsonObject
+from .declarations import aliases, as_text, declare, is_hidden, legal_name
+from .outlines import Outline, Outlines
 
-_KEYWORDS = frozenset(
-    {"type", "description", "enum", "format", "required", "minimum", "maximum", "minItems", "maxItems", "default"}
-)
+__all__ = ["BODY", "BadArguments", "Signature", "legal_name", "validator"]
+
+BODY = "requestBody"
+MAX_ARGUMENT_DEPTH = 64
 
 
 class BadArguments(Exception):
     """Goes back to the model, so that it can correct the call."""
 
-
-def legal_name(name: str, taken: Container[str]) -> str:
-    """A function or parameter name that every model accepts, and that is not in `taken`."""
-    base = re.sub(r"[^A-Za-z0-9_]+", "_", name.strip())
-    base = (base if re.match(r"[A-Za-z_]", base) else f"_{base}")[:64]
-    candidate, number = base, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{base[:58]}_{number}"
-    return candidate
+    @classmethod
+    def of(cls, *faults: str) -> "BadArguments":
+        return cls(f"Invalid arguments, so nothing was done. {'; '.join(faults[:5])}")
 
 
 class Signature:
     def __init__(self, schema: JsonObject) -> None:
         self._schema = schema
-        self._real_names: dict[str, str] = {}
-        for name in schema.get("properties", ()):
-            self._real_names[legal_name(name, self._real_names)] = name
-        self._aliases = {name: alias for alias, name in self._real_names.items()}
+        self._outlines = Outlines(schema)
+        self._aliases: dict[int, dict[str, str]] = {}
 
     def declared(self) -> JsonObject:
         """The schema as the model is given it."""
-        schema: JsonObject = _plain(self._schema) | {"type": "object"}
-        schema["properties"] = self.as_called(schema.get("properties", {}))
-        if "required" in schema:
-            schema["required"] = [self._aliases[name] for name in schema["required"]]
-        return schema
+        return declare(self._schema, self._outlines)
 
     def as_called(self, arguments: JsonObject) -> JsonObject:
         """Real arguments as the model would write them."""
-        return {self._aliases.get(name, name): value for name, value in arguments.items()}
+        called: JsonObject = self._outward(restore_integers(self._unwrapped(arguments)), self._schema)
+        return called
 
     def read(self, called: JsonObject) -> JsonObject:
-        """The model's arguments under their real names. Raises BadArguments."""
-        arguments = {self._real_names.get(name, name): restore_integers(value) for name, value in called.items()}
-        faults = [
-            f"{'.'.join(map(str, error.instance_path)) or 'arguments'}: {error.message[:300]}"
-            for error in self._validator.iter_errors(arguments)
-        ]
-        if faults:
-            raise BadArguments(f"Invalid arguments, so nothing was done. {'; '.join(faults[:5])}")
+        """The model's arguments under their real names, and with their real types. Raises BadArguments."""
+        arguments: JsonObject = self._inward(self._unwrapped(called), self._schema, 0)
+        if not self._validator.is_valid(arguments):
+            errors = (cause for error in self._validator.iter_errors(arguments) for cause in _causes(error))
+            raise BadArguments.of(*dict.fromkeys(map(self._fault, errors)))
         return arguments
 
     @cached_property
     def _validator(self) -> jsonschema_rs.Draft202012Validator:
         return validator(self._schema)
+
+    def _unwrapped(self, arguments: JsonObject) -> JsonObject:
+        """Dialogflow's examples, and so models, use `requestBody` even for an action that has none."""
+        if BODY not in arguments or BODY in (members := self._outlines.members(self._schema)):
+            return arguments
+        body = arguments[BODY] or {}
+        if not isinstance(body, dict) or (body and not members):
+            return arguments
+        return {name: value for name, value in arguments.items() if name != BODY} | body
+
+    def _aliases_in(self, schema: Json) -> dict[str, str]:
+        members = self._outlines.members(schema)
+        if (found := self._aliases.get(id(members))) is None:
+            found = self._aliases[id(members)] = aliases(members)
+        return found
+
+    def _member(self, schema: Json, name: str) -> Json:
+        members = self._outlines.members(schema)
+        return members[name] if name in members else self._outlines.inner(schema, "additionalProperties")
+
+    def _outward(self, value: Json, schema: Json) -> Json:
+        if isinstance(value, dict):
+            names, members = self._aliases_in(schema), self._outlines.members(schema)
+            return {
+                names.get(name, name): self._outward(item, self._member(schema, name))
+                for name, item in value.items()
+                if not is_hidden(self._outlines, members.get(name))
+            }
+        if isinstance(value, list):
+            return [self._outward(item, self._outlines.inner(schema, "items")) for item in value]
+        if type(value) in (int, float) and value in self._outlines.of(schema).keywords.get("enum", ()):
+            return as_text(value)
+        return value
+
+    def _inward(self, value: Json, schema: Json, depth: int) -> Json:
+        if depth > MAX_ARGUMENT_DEPTH:
+            raise BadArguments.of(f"They are nested more than {MAX_ARGUMENT_DEPTH} levels deep.")
+        if isinstance(value, str):
+            value = _from_text(value, self._outlines.choices(schema))
+        if isinstance(value, list):
+            return [self._inward(item, self._outlines.inner(schema, "items"), depth + 1) for item in value]
+        if not isinstance(value, dict):
+            return restore_integers(value)
+        real_names = {alias: name for name, alias in self._aliases_in(schema).items()}
+        real = {}
+        for given, item in value.items():
+            name = real_names.get(given, given)
+            if name != given and name in value:
+                raise BadArguments.of(f"{given} and {name} are the same field. Give it once.")
+            member = self._member(schema, name)
+            # Models write null for what they mean to leave out.
+            if item is not None or _allows("null", self._outlines.choices(member)):
+                real[name] = self._inward(item, member, depth + 1)
+        return real
+
+    def _fault(self, error: jsonschema_rs.ValidationError) -> str:
+        path = ".".join(map(str, error.instance_path))
+        message = error.message if len(error.message) < 300 else f"{error.message[:100]} ... {error.message[-200:]}"
+        if not path and error.schema_path[-1:] == ["additionalProperties"]:
+            message += f". The arguments are: {', '.join(self.declared()['properties']) or 'none'}"
+        return f"{path or 'arguments'}: {message}"
+
+
+def _allows(kind: str, choices: list[Outline]) -> bool:
+    types = [each.types for each in choices if each.types or not each.unions]
+    # A branch with no type of its own takes that of the schema around it.
+    return any(kind in (own or choices[0].types or [kind]) for own in types)
+
+
+def _from_text(text: str, choices: list[Outline]) -> Json:
+    """The member of an enum that was declared as text, or an object or array that the model wrote as JSON."""
+    members = [member for each in choices for member in each.keywords.get("enum", ())]
+    if text in members or _allows("string", [each for each in choices if "enum" not in each.keywords]):
+        return text
+    for member in members:
+        if as_text(member) == text:
+            return member
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(parsed := orjson.loads(text), dict | list):
+            return parsed
+    return text
+
+
+def _causes(error: jsonschema_rs.ValidationError) -> Iterator[jsonschema_rs.ValidationError]:
+    """That no branch fits tells the model nothing, so give the faults of the branch that came closest."""
+    branches: list[list[jsonschema_rs.ValidationError]] = getattr(error.kind, "context", [])
+    if not branches or not all(branches):
+        yield error
+        return
+
+    def distance(faults: list[jsonschema_rs.ValidationError]) -> tuple[bool, int, int]:
+        keywords = [(fault.schema_path[-1:], len(fault.instance_path) - len(error.instance_path)) for fault in faults]
+        return (["type"], 0) in keywords, keywords.count((["enum"], 1)) + keywords.count((["const"], 1)), len(faults)
+
+    for fault in min(branches, key=distance):
+        yield from _causes(fault)
 
 
 def validator(schema: JsonObject) -> jsonschema_rs.Draft202012Validator:
@@ -71,19 +156,3 @@ def validator(schema: JsonObject) -> jsonschema_rs.Draft202012Validator:
 
 def _refuse_remote_reference(uri: str) -> Json:
     raise ValueError(f"{uri} is outside the agent")
-
-
-def _plain(schema: Json) -> JsonObject:
-    """Only the keywords that models understand. The full schema still judges the arguments."""
-    if not isinstance(schema, dict):
-        return {}
-    plain = {keyword: value for keyword, value in schema.items() if keyword in _KEYWORDS}
-    if "properties" in schema:
-        plain["properties"] = {name: _plain(inner) for name, inner in schema["properties"].items()}
-    if "required" in plain:
-        plain["required"] = [name for name in plain["required"] if name in plain.get("properties", ())]
-    if "items" in schema or schema.get("type") == "array":
-        plain["items"] = _plain(schema.get("items"))
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        plain["anyOf"] = [_plain(choice) for choice in choices]
-    return plain

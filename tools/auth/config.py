@@ -107,6 +107,19 @@ class Access(Strict):
     tls_config: TlsConfig = Field(default_factory=TlsConfig)
     service_directory_config: ServiceDirectoryConfig = Field(default_factory=ServiceDirectoryConfig)
 
+    @property
+    def signed_places(self) -> set[tuple[str, str]]:
+        """The location and name of each parameter that holds a credential. A header's name is in lower case."""
+        places = {("header", name.lower()) for name in self.secret_headers}
+        for kind in self.authentication.kinds if self.authentication else ():
+            if not isinstance(kind, ApiKeyConfig):
+                places.add(("header", "authorization"))
+            elif kind.request_location == "QUERY_STRING":
+                places.add(("query", kind.key_name))
+            else:
+                places.add(("header", kind.key_name.lower()))
+        return places
+
     def over(self, exported: JsonObject) -> Self:
         """The export's settings, under the same keys, wherever the overlay gives none. Other keys are ignored."""
         unset = {

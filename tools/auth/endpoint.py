@@ -53,7 +53,7 @@ class Endpoint:
     async def call(self, request: httpx.Request, context: CallContext, *, hide: tuple[str, ...] = ()) -> Outcome:
         """Sends once, and again only if a 401 led to a new credential. `hide` holds more text to mask."""
         if context.idempotency_key:
-            request.headers["idempotency-key"] = context.idempotency_key
+            request.headers.setdefault("idempotency-key", context.idempotency_key)
         wanted = [signer for signer in self._signers if not (signer.is_default and signer.name in request.headers)]
         secrets = [*hide, *(secret.get_secret_value() for secret in context.secrets.values())]
         try:
