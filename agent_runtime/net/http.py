@@ -37,7 +37,11 @@ class Http:
         """Raises an `httpx.TransportError`. Unless it is one of NOT_SENT, the request may have arrived."""
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
-                response = await self._transport.handle_async_request(request)
+                try:
+                    response = await self._transport.handle_async_request(request)
+                except ValueError:
+                    # Its message quotes the header, which may be a secret.
+                    raise httpx.LocalProtocolError("a header holds a line break or is not ASCII") from None
                 try:
                     yield response
                 finally:

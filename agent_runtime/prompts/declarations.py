@@ -10,7 +10,7 @@ import orjson
 from ..ports import Json, JsonObject
 from .outlines import Outline, Outlines
 
-# Past this many nodes, the deepest objects give only the names of their fields.
+# Past this many nodes, the deepest objects give only the names of their optional fields.
 MAX_NODES = 500
 # Each level takes two of the 32 that Gemini allows.
 _MAX_NESTING = 13
@@ -126,7 +126,9 @@ class _Draft:
         place = replace(place, aliases=place.aliases or aliases(self._outlines.members(schema)))
         if outline.unions[1:] and self._outlines.members(schema):
             return self._typed("object", schema, place, is_cut=False)
-        shared = {key: value for key, value in outline.keywords.items() if key not in ("description", "default", "allOf")}
+        shared = {
+            key: value for key, value in outline.keywords.items() if key not in ("description", "default", "allOf")
+        }
         shared |= {"required": outline.required} | ({"type": outline.types} if outline.types else {})
         return _either([self._node({"allOf": [branch, shared]}, place) for branch in outline.unions[0]])
 
@@ -137,7 +139,7 @@ class _Draft:
         if kind == "array":
             items = {"anyOf": keywords["prefixItems"]} if "prefixItems" in keywords else keywords.get("items")
             declared["items"] = _ANYTHING if is_cut else self._node(items, replace(place, aliases=None))
-        elif kind == "object" and (is_cut or place.objects >= self._depth):
+        elif kind == "object" and is_cut:
             names = (f"{name} (required)" if name in outline.required else name for name in self._shown(schema))
             declared = _described(declared, _listed("Fields", names))
         elif kind == "object":
@@ -149,8 +151,13 @@ class _Draft:
         names = place.aliases or aliases(self._outlines.members(schema))
         within = _Place(place.objects + 1, place.nesting, place.inside)
         declared: JsonObject = {}
+        if place.objects >= self._depth:
+            declared = _described({}, _listed("Optional fields", (n for n in members if n not in outline.required)))
+            members = {name: inner for name, inner in members.items() if name in outline.required}
         if members:
-            declared["properties"] = {names.get(name, name): self._node(inner, within) for name, inner in members.items()}
+            declared["properties"] = {
+                names.get(name, name): self._node(inner, within) for name, inner in members.items()
+            }
         if required := [names.get(name, name) for name in outline.required if name in members]:
             declared["required"] = required
         groups = (" with ".join(self._outlines.of(branch).required) for union in outline.unions for branch in union)

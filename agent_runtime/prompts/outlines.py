@@ -1,4 +1,4 @@
-"""What a JSON Schema says of one value, with `$ref` and `allOf` worked out. Nothing is expanded until it is asked for."""
+"""What a JSON Schema says of one value, with `$ref` and `allOf` worked out only as far as they are asked for."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -98,7 +98,7 @@ class Signature:
         real_names = {alias: name for name, alias in self._aliases_in(schema).items()}
         real = {}
         for given, item in value.items():
-            name = real_names.get(given, given)
+            name = real_names.get(given) or given
             if name != given and name in value:
                 raise BadArguments.of(f"{given} and {name} are the same field. Give it once.")
             member = self._member(schema, name)

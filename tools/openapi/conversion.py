@@ -110,7 +110,9 @@ class Converter:
             if isinstance(branches := given.get(keyword), list) and branches:
                 converted = [self._convert(_tagged(branch, given), uses, properties) for branch in branches]
                 # Shapes in a `oneOf` so often overlap that no value would fit exactly one. The server can judge.
-                overlaps = keyword == "oneOf" and "anyOf" not in schema and any(b.keys() - {"required"} for b in converted)
+                overlaps = (
+                    keyword == "oneOf" and "anyOf" not in schema and any(b.keys() - {"required"} for b in converted)
+                )
                 schema["anyOf" if overlaps else keyword] = converted
         if isinstance(reference := given.get("$ref"), str):
             self._refer(reference, schema, uses, around)
@@ -201,6 +203,10 @@ def target(outlines: Outlines, reference: str) -> Json:
     return found
 
 
+def mapped(node: Json) -> JsonObject:
+    return node if isinstance(node, dict) else {}
+
+
 def fitted(value: Json, types: list[str]) -> Json:
     """The value as one of the types, where nothing is lost: 7.0 as 7, 7 as "7", "7" as 7. Else it stays as it is."""
     value = restore_integers(value)
@@ -231,10 +237,10 @@ def _compiles(pattern: str) -> bool:
 def _tagged(branch: Any, union: JsonObject) -> Json:
     """A branch, with the value of the discriminator that selects it."""
     match branch, union.get("discriminator"):
-        case {"$ref": str(reference)}, {"propertyName": str(name), **rest} if "allOf" not in union:
+        case {"$ref": str(reference)}, {"propertyName": str(name)} if "allOf" not in union:
             component = reference.rpartition("/")[2]
-            mapping = rest.get("mapping") if isinstance(rest.get("mapping"), dict) else {}
-            tags = [tag for tag, mapped in dict(mapping).items() if mapped in (reference, component)]
+            mapping = mapped(union["discriminator"].get("mapping"))
+            tags = [tag for tag, selected in mapping.items() if selected in (reference, component)]
             tag = {"enum": tags} if tags else {"description": f"Says that this is a {component}."}
             return {"allOf": [branch], "properties": {name: tag}, "required": [name]}
     return branch

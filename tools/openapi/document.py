@@ -12,7 +12,7 @@ from agent_runtime.prompts.outlines import Outlines
 from agent_runtime.prompts.schemas import BODY
 
 from ..auth.signing import HEADER_NAME
-from .conversion import BINDING, Converter, target
+from .conversion import BINDING, Converter, mapped, target
 from .operation import TEMPLATE, Body, Operation, Parameter
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
@@ -97,8 +97,8 @@ class Document:
     def server(self, entry: Entry, variables: Mapping[str, str]) -> str:
         """The first that has a host. Empty if none does."""
         for server in _listed(entry.given.get("servers") or entry.item.get("servers") or self._root.get("servers")):
-            given = _mapped(server) or {"url": server}
-            defaults = {name: _mapped(each).get("default") for name, each in _mapped(given.get("variables")).items()}
+            given = mapped(server) or {"url": server}
+            defaults = {name: mapped(each).get("default") for name, each in mapped(given.get("variables")).items()}
             url = str(given.get("url")).strip()
             for name, value in {**defaults, **variables}.items():
                 url = url if value is None else url.replace(f"{{{name}}}", str(value))
@@ -131,7 +131,7 @@ class Document:
                 required.append(argument)
 
         body, given = None, self._followed(entry.given.get(BODY) or {}, "Its requestBody")
-        if content := _mapped(given.get("content")):
+        if content := mapped(given.get("content")):
             body, schema = self._body(content)
             properties[BODY] = _described(schema, given)
             if entry.method in ("GET", "HEAD"):
@@ -142,7 +142,9 @@ class Document:
             {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
         )
         fixed = tuple(pair for pair in query.split("&") if pair and not TEMPLATE.search(pair))
-        return Operation(entry.method, f"/{path.removeprefix('/')}", fixed, parameters, body, schema, bindings, needs_key)
+        return Operation(
+            entry.method, f"/{path.removeprefix('/')}", fixed, parameters, body, schema, bindings, needs_key
+        )
 
     def _declared(self, entry: Entry, path: str, query: str) -> dict[tuple[str, str], JsonObject]:
         """By location and name, with those that only the path names."""
@@ -158,7 +160,9 @@ class Document:
             declared[location, name.lower() if location == "header" else name] = given
         # Some authors write `/search?q={term}`.
         for key, name in re.findall(r"([^&=]+)=\{([^{}]+)\}", query):
-            given = declared.pop(("query", name), None) or declared.get(("path", name)) or {"name": name, "required": True}
+            given = (
+                declared.pop(("query", name), {}) or declared.get(("path", name)) or {"name": name, "required": True}
+            )
             declared["query", key] = {**given, "x-sent-as": key}
         for name in [name for location, name in declared if location == "path" and name not in in_path]:
             del declared["path", name]
@@ -171,9 +175,9 @@ class Document:
         if style and style not in _STYLES[location]:
             raise Unusable(f"The {location} parameter {name!r} needs a style of {' or '.join(_STYLES[location])}.")
         style = style or _STYLES[location][0]
-        if content := _mapped(given.get("content")):
+        if content := mapped(given.get("content")):
             media_type, media = next(iter(content.items()))
-            schema, style = _mapped(media).get("schema"), "json" if "json" in media_type else style
+            schema, style = mapped(media).get("schema"), "json" if "json" in media_type else style
         # Without a schema, a type may sit on the parameter itself, as in Swagger.
         schema = schema or {"type": "string"} | {key: given[key] for key in ("type", "items", "enum") if key in given}
         explode = given.get("explode", style == "form") is True
@@ -183,7 +187,7 @@ class Document:
         by_type = {media_type.partition(";")[0].strip().lower(): media_type for media_type in content}
         for kind, pattern in _BODY_KINDS.items():
             if bare := min(filter(pattern.fullmatch, by_type), key=lambda name: name != "application/json", default=""):
-                media = _mapped(content[by_type[bare]])
+                media = mapped(content[by_type[bare]])
                 schema = media.get("schema") or {"type": "object"}
                 if kind == "text" and self._outlines.of(schema).types != ["string"]:
                     fields = ", ".join(self._outlines.members(schema))
@@ -191,7 +195,7 @@ class Document:
                 elif kind in ("form", "multipart") and "object" not in (self._outlines.of(schema).types or ["object"]):
                     continue
                 media_type = by_type[bare] if "*" not in bare else {"json": "application/json"}.get(kind, "text/plain")
-                return Body(media_type, kind, _mapped(media.get("encoding"))), schema
+                return Body(media_type, kind, mapped(media.get("encoding"))), schema
         raise Unusable(f"Its body ({', '.join(content)}) cannot be built. Offer JSON, text, or a form with fields.")
 
     def _followed(self, node: Json, what: str) -> JsonObject:
@@ -209,13 +213,9 @@ class Document:
 
 def _described(schema: Json, holder: JsonObject) -> JsonObject:
     """The schema, with what its parameter or body says of it."""
-    own = _mapped(schema)
+    own = mapped(schema)
     texts = dict.fromkeys(text for each in (holder, own) if isinstance(text := each.get("description"), str) and text)
     return own | ({"description": " ".join(texts)} if texts else {}) | {k: holder[k] for k in holder.keys() & {BINDING}}
-
-
-def _mapped(node: Json) -> JsonObject:
-    return node if isinstance(node, dict) else {}
 
 
 def _listed(node: Json) -> list[Any]:

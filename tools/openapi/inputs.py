@@ -46,7 +46,9 @@ class _Call:
         if name in secrets:
             return secrets[name].get_secret_value()
         if any(path.startswith(f"{name}.") for path in secrets):
-            raise BadArguments(f"Nothing was sent. The secret {name!r} is an object, and only its members can be bound.")
+            raise BadArguments(
+                f"Nothing was sent. The secret {name!r} is an object, and only its members can be bound."
+            )
         return _member(dict(self.context.parameters), name)
 
 

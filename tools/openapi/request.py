@@ -12,10 +12,10 @@ from agent_runtime.prompts.outlines import Outlines
 from agent_runtime.prompts.schemas import BODY, BadArguments
 
 from . import styles
+from .conversion import mapped
 from .operation import TEMPLATE, Body, Operation, Parameter
 
 _HEADERS = {"accept": "application/json, */*;q=0.8", "user-agent": "agent-runtime"}
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 # Some servers decode a path before they route it, take `\` for `/`, or drop what follows `;`.
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?($|[/\\;])")
 
@@ -30,9 +30,9 @@ def build_request(operation: Operation, server: str, arguments: JsonObject) -> h
         if parameter.location == "path":
             in_path[parameter.name] = styles.text(parameter, value)
         elif parameter.location == "header":
-            headers[parameter.name.lower()] = styles.text(parameter, value).strip(" ")
-            if _CONTROL_CHARACTER.search(headers[parameter.name.lower()]):
-                raise BadArguments.of(f"{argument}: A header cannot hold a line break or another control character.")
+            text = headers[parameter.name.lower()] = styles.text(parameter, value).strip(" ")
+            if not (text.isascii() and text.isprintable()):
+                raise BadArguments.of(f"{argument}: A header holds only ASCII, with no accent or line break.")
         else:
             pairs = styles.pairs(parameter, value)
             if isinstance(value, dict):
@@ -74,8 +74,7 @@ def _path(template: str, values: dict[str, str]) -> str:
     return "/".join(segments)
 
 
-def _with_body(operation: Operation, url: str, named: dict[str, str], arguments: JsonObject) -> httpx.Request:
-    headers = httpx.Headers(named, encoding="utf-8")
+def _with_body(operation: Operation, url: str, headers: dict[str, str], arguments: JsonObject) -> httpx.Request:
     body, value = operation.body, arguments.get(BODY)
     if body is None or value is None or (operation.method in ("GET", "HEAD") and value == {}):
         return httpx.Request(operation.method, url, headers=headers)
@@ -88,20 +87,16 @@ def _with_body(operation: Operation, url: str, named: dict[str, str], arguments:
         return request
     headers["content-type"] = body.media_type
     if body.kind == "form":
-        content = "&".join(styles.joined(_fields(operation, body, value))).encode()
+        content = "&".join(styles.joined(_fields(body, value))).encode()
     else:
         content = orjson.dumps(value) if body.kind == "json" else as_text(value).encode()
     return httpx.Request(operation.method, url, headers=headers, content=content)
 
 
-def _encoding(body: Body, name: str) -> JsonObject:
-    return given if isinstance(given := body.encoding.get(name), dict) else {}
-
-
-def _fields(operation: Operation, body: Body, fields: JsonObject) -> list[tuple[str, str]]:
+def _fields(body: Body, fields: JsonObject) -> list[tuple[str, str]]:
     found = []
     for name, value in fields.items():
-        encoding = _encoding(body, name)
+        encoding = mapped(body.encoding.get(name))
         style = str(encoding.get("style", "form"))
         # With no style of its own, an object is JSON.
         if encoding.keys().isdisjoint(("style", "explode")) and (
@@ -122,7 +117,7 @@ def _parts(operation: Operation, body: Body, fields: JsonObject) -> list[tuple[s
     for name, value in fields.items():
         schemas = (members.get(name), outlines.inner(members.get(name), "items"))
         is_file = any(each.keywords.get("format") == "binary" for s in schemas for each in outlines.choices(s))
-        own_type = str(_encoding(body, name).get("contentType", "")).partition(",")[0].strip()
+        own_type = str(mapped(body.encoding.get(name)).get("contentType", "")).partition(",")[0].strip()
         for item in styles.items(value):
             usual = "application/json" if isinstance(item, dict | list) else "text/plain" if is_file else None
             media_type = own_type if own_type and "*" not in own_type else usual

@@ -115,7 +115,9 @@ class _Builder:
                 if not server:
                     raise Unusable(f"The document has no server URL. Set {setting}.url in the overlay.")
                 if unset := TEMPLATE.search(server):
-                    raise Unusable(f"The server's {unset[0]} has no value. Set {setting}.serverVariables in the overlay.")
+                    raise Unusable(
+                        f"The server's {unset[0]} has no value. Set {setting}.serverVariables in the overlay."
+                    )
                 checked_url(server, f"The document's server, or {setting}.url in the overlay,")
                 access = self._options.model_copy(update={"url": server})
                 self._endpoints[server] = Endpoint(self._services, self._report, access)
