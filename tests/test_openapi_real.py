@@ -1,6 +1,5 @@
 """Every operation of real documents: declared legally, and sent as an independent validator expects."""
 
-import copy
 import json
 import random
 import time
@@ -8,20 +7,18 @@ from re import _constants as codes
 from re import _parser
 from urllib.parse import parse_qsl, urlsplit
 
-import jsonschema_rs
 import pytest
 import yaml
-from hypothesis import strategies
 from openapi_core import Config, OpenAPI
 from openapi_core.testing import MockRequest
 from werkzeug.datastructures import ImmutableMultiDict
 
 from agent_runtime.authoring.check import check
 from agent_runtime.ports import CallContext
-from agent_runtime.prompts.schemas import BadArguments, Signature
+from agent_runtime.prompts.schemas import Signature
 from agent_runtime.settings import Settings
 from tests.support.agents import real_data, write_agent
-from tests.support.openapi import act, agent_with, assert_legal, problems
+from tests.support.openapi import act, agent_with, assert_legal
 from tools import find_kind
 
 DOCUMENTS = {
@@ -67,7 +64,9 @@ def generated(schema, rng, share):
     match schema["type"]:
         case "object":
             wanted = schema.get("properties", {}).items()
-            chosen = [(name, inner) for name, inner in wanted if name in schema.get("required", ()) or rng.random() < share]
+            chosen = [
+                (name, inner) for name, inner in wanted if name in schema.get("required", ()) or rng.random() < share
+            ]
             return {name: generated(inner, rng, share / 2) for name, inner in chosen}
         case "array":
             return [generated(schema["items"], rng, share) for _ in range(schema.get("minItems") or 1)]
@@ -81,12 +80,16 @@ def generated(schema, rng, share):
             return rng.choice(schema["enum"])
         case _ if "pattern" in schema:
             return from_pattern(_parser.parse(schema["pattern"]), rng)
-    return FORMATS.get(schema.get("format")) or "a b&c".ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+    return (
+        FORMATS.get(schema.get("format")) or "a b&c".ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+    )
 
 
 def judge(content, url):
     """The document for openapi-core, at our server and with no credentials asked."""
-    document = (json.loads(content) if content.startswith(b"{") else yaml.safe_load(content)) | {"servers": [{"url": url}]}
+    document = (json.loads(content) if content.startswith(b"{") else yaml.safe_load(content)) | {
+        "servers": [{"url": url}]
+    }
     document.pop("security", None)
     for item in document["paths"].values():
         for holder in (item, *(each for each in item.values() if isinstance(each, dict))):
@@ -111,7 +114,10 @@ def as_judged(sent, url):
 async def test_every_operation_is_declared_and_sent_validly(name, tmp_path, api):
     content, rng = real_data("openapi", name).read_bytes(), random.Random(1)
     path = write_agent(tmp_path, agent_with(content, tool={"url": api.url, "authentication": "none"}))
-    toolbox, spec = check(Settings.load(agent_path=path, agent_model="vertex"), find_kind).toolbox, judge(content, api.url)
+    toolbox, spec = (
+        check(Settings.load(agent_path=path, agent_model="vertex"), find_kind).toolbox,
+        judge(content, api.url),
+    )
     assert (len(toolbox.actions["Api"]), toolbox.report.problems) == (DOCUMENTS[name], [])
     for action in toolbox.actions["Api"].values():
         signature = Signature(action.input_schema)
@@ -120,7 +126,7 @@ async def test_every_operation_is_declared_and_sent_validly(name, tmp_path, api)
             arguments = signature.read(generated(declared, rng, share))
             result = await toolbox.run("Api", action.name, arguments, CallContext("", "s", "en", time.monotonic() + 60))
             assert result.error is None, action.name
-            assert list(spec.iter_request_errors(as_judged(api.requests[-1], api.url))) == [], action.name
+            spec.validate_request(as_judged(api.requests[-1], api.url))
 
 
 def test_the_overlay_narrows_a_large_document(serve, gemini, api):

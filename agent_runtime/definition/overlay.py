@@ -40,6 +40,8 @@ class ToolOverlay(Shape):
     @model_validator(mode="before")
     @classmethod
     def _read_actions(cls, given: Any) -> Any:
+        if given is None:
+            return {}
         if not isinstance(given, dict) or not isinstance(actions := given.get("actions"), list | dict):
             return given
         if isinstance(actions, dict):
@@ -71,9 +73,9 @@ def read_overlay(files: AgentFiles, path: Path | None) -> tuple[Overlay, str, Ag
         document: JsonObject = {}
         if path is not None:
             files = Folder(path.parent)
-            document = files.document(path.name)
+            document = files.document(path.name, may_be_empty=True)
         elif found := files.find("", "runtime"):
-            file, document = found, files.document(found)
+            file, document = found, files.document(found, may_be_empty=True)
         return Overlay.model_validate(document), file, files
     except (Unusable, ValidationError) as error:
         raise SetupError(f"{file}: {explain(error)}") from None
