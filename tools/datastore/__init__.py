@@ -1,0 +1,58 @@
+"""Data store tools, on Vertex AI Search or on local documents. Each back end is imported only if it is used."""
+
+from collections.abc import Sequence
+
+from agent_runtime.definition.overlay import Strict
+from agent_runtime.definition.problems import Report, Unusable
+from agent_runtime.definition.tools import ToolDefinition
+from agent_runtime.toolbox import Services
+
+from .connections import Connection, Spec
+from .search import Backend, store_id
+from .tool import DataStoreTool
+
+
+class _Options(Strict):
+    documents: str | None = None
+    language: str | None = None
+    data_stores: Sequence[Connection] | None = None
+    engine: str | None = None
+    url: str | None = None
+    summarize: bool | None = None
+
+
+def build(definition: ToolDefinition, services: Services, report: Report) -> DataStoreTool:
+    options, spec = definition.options(_Options), Spec.model_validate(definition.spec)
+    spec.report_unused(report)
+    backend: Backend
+    if options.documents is None:
+        from .vertex import VertexSearch
+
+        if options.language:
+            raise Unusable("`language` applies only to local `documents`. Remove it from the overlay.")
+        connections = options.data_stores or spec.data_store_connections
+        backend = VertexSearch(definition, services, connections, options.engine, options.url)
+    else:
+        from .local import LocalSearch
+
+        if options.data_stores or options.engine or options.url:
+            raise Unusable("`documents` replaces Vertex AI Search. Remove dataStores, engine and url from the overlay.")
+        own = _store_ids(definition)
+        others = {name for tool in services.agent.tools.values() if tool is not definition for name in _store_ids(tool)}
+
+        def is_meant(store: str) -> bool:
+            # With no store of its own to go by, it obeys every filter that is not plainly another tool's.
+            return store in own or not (spec.data_store_connections or store in others)
+
+        backend = LocalSearch(services, options.documents, options.language or services.agent.languages[0], is_meant)
+    summarize = options.documents is None if options.summarize is None else options.summarize
+    return DataStoreTool(definition, services, backend, summarize=summarize)
+
+
+def _store_ids(tool: ToolDefinition) -> set[str]:
+    """The names by which a request's `searchConfig` may mean this tool."""
+    if tool.kind != "datastore":
+        return set()
+    lists = (tool.spec.get("dataStoreConnections"), tool.overlay.extra.get("dataStores"))
+    entries = [entry for given in lists if isinstance(given, list) for entry in given]
+    return {tool.name, *(store_id(str(one.get("dataStore") if isinstance(one, dict) else one)) for one in entries)}

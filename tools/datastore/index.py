@@ -1,0 +1,128 @@
+"""The search index of local documents: writing one, and ranking with it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orjson
+import tantivy
+from tantivy import Occur, Query
+
+from .metadata import field_name, flatten, ordered, prefix, text_term
+from .search import MAX_SNIPPETS, Boost, Search, Snippet
+from .words import analyzer, spaced
+
+if TYPE_CHECKING:
+    from .documents import Passage
+    from .filters import Filters
+
+_FIELDS_FILE = "fields.json"
+_MAX_FIELD_CHARACTERS = 1000
+_MAX_WORDS = 64
+_CANDIDATES = 20
+_TITLE_WEIGHT = 2.0
+# The user's facts only reorder passages that the query found.
+_FACT_WEIGHT = 0.5
+# A boost of 1 multiplies a score by this, and one of -1 divides it.
+_FULL_BOOST = 4.0
+# A passage is an answer if it holds more than this share of the query's words, weighted by rarity.
+_ANSWER_SHARE = 0.34
+
+_SCHEMA = (
+    tantivy.SchemaBuilder()
+    .add_text_field("title", tokenizer_name="words", index_option="freq")
+    .add_text_field("body", tokenizer_name="words", index_option="freq")
+    .add_text_field("fields", tokenizer_name="raw", index_option="basic")
+    .add_bytes_field("passage", stored=True)
+    .build()
+)
+
+
+def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> None:
+    index = tantivy.Index(_SCHEMA, str(folder))
+    index.register_tokenizer("words", analyzer(language))
+    # One thread keeps the passages in order, so that ties break alike on every instance.
+    writer = index.writer(heap_size=50_000_000, num_threads=1)
+    fields: dict[str, str] = {}
+    for passage in passages:
+        document = tantivy.Document()
+        document.add_text("title", spaced(passage.title))
+        document.add_text("body", spaced(f"{passage.title}\n{passage.context}\n{passage.text}"))
+        document.add_bytes("passage", orjson.dumps([passage.title, passage.uri, passage.text, passage.context]))
+        for path, given in flatten(passage.metadata):
+            name, value = field_name(path), str(given).strip()[:_MAX_FIELD_CHARACTERS]
+            fields.setdefault(name, "")
+            document.add_text("fields", text_term(name, value))
+            if quantity := ordered(value):
+                document.add_text("fields", prefix(name, quantity[0]) + quantity[1])
+            elif not fields[name] and any(map(str.isdigit, value)):
+                fields[name] = value[:40]
+        writer.add_document(document)
+    writer.commit()
+    writer.wait_merging_threads()
+    (folder / _FIELDS_FILE).write_bytes(orjson.dumps(fields))
+
+
+class Index:
+    def __init__(self, folder: Path, language: str) -> None:
+        index = tantivy.Index.open(str(folder))
+        index.config_reader("manual")
+        self._searcher, self._analyzer = index.searcher(), analyzer(language)
+        self._fields = orjson.loads((folder / _FIELDS_FILE).read_bytes())
+
+    @cached_property
+    def _filters(self) -> "Filters":
+        from .filters import Filters
+
+        return Filters(_SCHEMA, self._fields)
+
+    def search(self, search: Search, filters: Sequence[str], boosts: Sequence[Boost]) -> list[Snippet]:
+        words = self._words(search.query)[:_MAX_WORDS]
+        facts = self._words(" ".join(str(value) for _, value in flatten(search.user_metadata)))[:_MAX_WORDS]
+        matching = [_any_word("body", words), Query.boost_query(_any_word("title", words), _TITLE_WEIGHT - 1)]
+        query = Query.boolean_query(
+            [
+                (Occur.Must, Query.boolean_query([(Occur.Should, part) for part in matching])),
+                (Occur.Should, Query.boost_query(_any_word("body", facts), _FACT_WEIGHT)),
+                *((Occur.Must, self._condition(expression)) for expression in filters),
+            ]
+        )
+        scores = self._scores(query)
+        factors: dict[tuple[int, int], float] = {}
+        for boost in boosts:
+            if boost.boost and boost.condition.strip():
+                boosted = self._scores(query.and_must_match(self._condition(boost.condition)))
+                scores |= boosted
+                factors |= {address: factors.get(address, 1) * _FULL_BOOST**boost.boost for address in boosted}
+        best = sorted(scores, key=lambda address: -scores[address] * factors.get(address, 1))[:MAX_SNIPPETS]
+        rarity = {word: self._rarity(word) for word in words}
+        snippets = [self._snippet(address, rarity) for address in best]
+        return [snippet for snippet in snippets if snippet.answers] or snippets
+
+    def _words(self, text: str) -> list[str]:
+        return list(dict.fromkeys(self._analyzer.analyze(spaced(text))))
+
+    def _condition(self, expression: str) -> Query:
+        return Query.const_score_query(self._filters.query(expression), 0)
+
+    def _scores(self, query: Query) -> dict[tuple[int, int], float]:
+        hits = self._searcher.search(query, _CANDIDATES, count=False).hits
+        return {(address.segment_ord, address.doc): score for score, address in hits}
+
+    def _rarity(self, word: str) -> float:
+        # A word that no passage has counts as one that a single passage has.
+        return math.log(1 + self._searcher.num_docs / max(1, self._searcher.doc_freq("body", word)))
+
+    def _snippet(self, address: tuple[int, int], rarity: dict[str, float]) -> Snippet:
+        title, uri, text, context = orjson.loads(self._searcher.doc(tantivy.DocAddress(*address))["passage"][0])
+        weights = dict.fromkeys(self._words(f"{context}\n{text}"), 1.0)
+        weights |= dict.fromkeys(self._words(title), _TITLE_WEIGHT)
+        held = sum(rare * weights.get(word, 0) for word, rare in rarity.items())
+        missing = sum(rare for word, rare in rarity.items() if word not in weights)
+        return Snippet(title, uri, text, answers=held > _ANSWER_SHARE * (held + missing))
+
+
+def _any_word(field: str, words: Sequence[str]) -> Query:
+    return Query.boolean_query([(Occur.Should, Query.term_query(_SCHEMA, field, word, "freq")) for word in words])
