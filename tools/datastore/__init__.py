@@ -1,28 +1,16 @@
 """Data store tools, on Vertex AI Search or on local documents. Each back end is imported only if it is used."""
 
-from collections.abc import Sequence
-
-from agent_runtime.definition.overlay import Strict
 from agent_runtime.definition.problems import Report, Unusable
 from agent_runtime.definition.tools import ToolDefinition
 from agent_runtime.toolbox import Services
 
-from .connections import Connection, Spec
+from .config import Options, Spec
 from .search import Backend, store_id
 from .tool import DataStoreTool
 
 
-class _Options(Strict):
-    documents: str | None = None
-    language: str | None = None
-    data_stores: Sequence[Connection] | None = None
-    engine: str | None = None
-    url: str | None = None
-    summarize: bool | None = None
-
-
 def build(definition: ToolDefinition, services: Services, report: Report) -> DataStoreTool:
-    options, spec = definition.options(_Options), Spec.model_validate(definition.spec)
+    options, spec = definition.options(Options), Spec.model_validate(definition.spec)
     spec.report_unused(report)
     backend: Backend
     if options.documents is None:
@@ -31,12 +19,12 @@ def build(definition: ToolDefinition, services: Services, report: Report) -> Dat
         if options.language:
             raise Unusable("`language` applies only to local `documents`. Remove it from the overlay.")
         connections = options.data_stores or spec.data_store_connections
-        backend = VertexSearch(definition, services, connections, options.engine, options.url)
+        backend = VertexSearch(definition.name, connections, options, services, report)
     else:
         from .local import LocalSearch
 
-        if options.data_stores or options.engine or options.url:
-            raise Unusable("`documents` replaces Vertex AI Search. Remove dataStores, engine and url from the overlay.")
+        if options.data_stores or options.engine or options.extractive or options.url:
+            raise Unusable("`documents` replaces Vertex AI Search. Remove dataStores, engine, extractive and url.")
         own = _store_ids(definition)
         others = {name for tool in services.agent.tools.values() if tool is not definition for name in _store_ids(tool)}
 

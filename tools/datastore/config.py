@@ -1,10 +1,11 @@
-"""`dataStoreSpec`, as exported."""
+"""`dataStoreSpec`, as exported, and the overlay's keys."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from agent_runtime.definition.overlay import Strict
 from agent_runtime.definition.problems import Report
 from agent_runtime.definition.shapes import Shape, proto_enum
 from agent_runtime.ports import JsonObject
@@ -19,6 +20,16 @@ class Connection(Shape):
     @classmethod
     def _from_name(cls, given: Any) -> Any:
         return {"dataStore": given} if isinstance(given, str) else given
+
+
+class Options(Strict):
+    documents: str | None = None
+    language: str | None = None
+    data_stores: Sequence[Connection] = ()
+    engine: str | None = None
+    extractive: bool = False
+    url: str | None = None
+    summarize: bool | None = None
 
 
 class _Model(Shape):
