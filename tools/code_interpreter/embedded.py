@@ -70,7 +70,9 @@ async def _execute(code: str, folder: str) -> Run:
     import pydantic_monty as monty
 
     printed = monty.CollectString(MAX_OUTPUT_BYTES)
-    limits = monty.ResourceLimits(max_feed_duration_secs=MAX_SECONDS, max_memory=MAX_MEMORY_BYTES, max_suspensions=20_000)
+    limits = monty.ResourceLimits(
+        max_feed_duration_secs=MAX_SECONDS, max_memory=MAX_MEMORY_BYTES, max_suspensions=20_000
+    )
     mount = monty.MountDir(host_path=folder, virtual_path="/files", mode="read-write", write_bytes_limit=MAX_FILE_BYTES)
     try:
         with mount:

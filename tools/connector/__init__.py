@@ -19,7 +19,9 @@ _CONNECTION = re.compile(r"projects/[\w.:-]+/locations/[a-z0-9-]+/connections/[\
 def build(definition: ToolDefinition, services: Services, report: Report) -> ConnectorTool:
     options, spec = definition.options(Options), Spec.model_validate(definition.spec)
     if not _CONNECTION.fullmatch(connection := options.connection or spec.name):
-        raise Unusable("connectorSpec.name, or the overlay's `connection`, must be projects/P/locations/L/connections/C.")
+        raise Unusable(
+            "connectorSpec.name, or the overlay's `connection`, must be projects/P/locations/L/connections/C."
+        )
     if not spec.actions:
         raise Unusable("connectorSpec.actions is empty. Add an entityOperation or a connectionActionId.")
     api = GoogleApi(services, report, options.url)

@@ -51,7 +51,9 @@ class Spec(Shape):
     @model_validator(mode="after")
     def _has_no_misspelt_auth(self) -> Self:
         if misspelt := [key for key in self.extra if "auth" in key.lower()]:
-            raise ValueError(f"{misspelt[0]} is not known, so calls would run as the administrator. Use endUserAuthConfig")
+            raise ValueError(
+                f"{misspelt[0]} is not known, so calls would run as the administrator. Use endUserAuthConfig"
+            )
         return self
 
 

@@ -2,7 +2,6 @@
 
 import math
 import time
-from functools import partial
 from urllib.parse import quote
 
 from agent_runtime.ports import CallContext, Json, JsonObject

@@ -40,6 +40,8 @@ def _check_where(level: str) -> None:
     for statement in re.split(r"\b(?=(?:SELECT|INSERT|UPDATE|DELETE)\b)", level):
         words = _words(statement)
         # `WHERE 1 = 1` names no column, and so is no condition.
-        named = set(words[words.index("WHERE") + 1 :]) - {"TRUE", "FALSE", "NOT", "AND", "OR"} if "WHERE" in words else ()
+        named = (
+            set(words[words.index("WHERE") + 1 :]) - {"TRUE", "FALSE", "NOT", "AND", "OR"} if "WHERE" in words else ()
+        )
         if words[:1] in (["UPDATE"], ["DELETE"]) and not named:
             raise Refused("An UPDATE or DELETE needs a WHERE clause that says which rows.")

@@ -173,12 +173,11 @@ def _pdf(path: str, content: bytes) -> Iterator[Passage]:
 
     try:
         pdf = PdfReader(io.BytesIO(content))
-        title = str(pdf.metadata and pdf.metadata.title or "")
-        pages = [page.extract_text() for page in pdf.pages]
+        title = str((pdf.metadata and pdf.metadata.title) or "")
+        pages = [page.extract_text().encode(errors="replace").decode() for page in pdf.pages]
     except Exception as error:  # A damaged file can make pypdf raise nearly anything.
         raise Unusable(f"The PDF cannot be read ({error}). Save it again, without a password.") from None
     for number, text in enumerate(pages, 1):
-        text = text.encode(errors="replace").decode()
         yield from _sections(path, {"title": title, "uri": f"{path}#page={number}"}, [(0, "", text)])
 
 

@@ -47,7 +47,9 @@ class Filters:
         try:
             return self._query(_PARSER.parse(expression), MAX_DEPTH)
         except UnexpectedInput as error:
-            raise SearchFailed(f"The filter is not valid at character {error.column}. Write it as: {_EXAMPLE}") from None
+            raise SearchFailed(
+                f"The filter is not valid at character {error.column}. Write it as: {_EXAMPLE}"
+            ) from None
 
     def _query(self, tree: Tree[Token], depth: int) -> Query:
         if not depth:

@@ -51,7 +51,9 @@ class Library:
     def problems(self) -> list[Problem]:
         problems = self._problems_of(folder := self._cached())
         if (shelf := self._home / SAVED / self._shelf).is_dir() and not (shelf / folder.name).is_dir():
-            problems.append(Problem("warning", self._root, "The saved index is out of date. Run `agent-runtime index`."))
+            problems.append(
+                Problem("warning", self._root, "The saved index is out of date. Run `agent-runtime index`.")
+            )
         return problems
 
     def save(self) -> Path:

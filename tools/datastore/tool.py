@@ -71,7 +71,9 @@ class DataStoreTool:
             sources = [{"title": snippet.title, "text": snippet.text} for snippet in snippets]
             task = orjson.dumps({"sources": sources, "user": search.user_metadata, "question": search.query}).decode()
             try:
-                return await write(self._services, context, "answer", _SUMMARIZE.format(language=context.language), task)
+                return await write(
+                    self._services, context, "answer", _SUMMARIZE.format(language=context.language), task
+                )
             except ApiError as error:
                 log.warning("A data store's answer is its best passage, since the model failed: %s", error)
         return next((snippet.text for snippet in snippets if snippet.answers), "")

@@ -55,7 +55,9 @@ class VertexSearch:
     async def _search(self, store: Connection, search: Search, context: CallContext) -> list[Snippet] | str:
         """What one store holds, or why it did not say."""
         engine, body = self._options.engine, self._request(store, search, context.language)
-        path = f"{engine}/servingConfigs/default_search" if engine else f"{store.data_store}/servingConfigs/default_config"
+        path = (
+            f"{engine}/servingConfigs/default_search" if engine else f"{store.data_store}/servingConfigs/default_config"
+        )
         location = path.split("/")[3]
         service = "discoveryengine" if location == "global" else f"{location}-discoveryengine"
         snippets: list[Snippet] = []
