@@ -15,7 +15,7 @@ def agent_with(name, spec, overlay, language="en"):
     return files if spec is None else files | {f"tools/{name}/{name}.json": {"displayName": name, **spec}}
 
 
-def faq(documents, language="en", **overlay):
+def faq(documents, /, language="en", **overlay):
     files = agent_with("FAQ", {"dataStoreSpec": {}}, {"documents": "./faq", **overlay}, language)
     return files | {f"faq/{name}": content for name, content in documents.items()}
 

@@ -83,14 +83,18 @@ with open("totals.csv", "w") as file:
 """
     listed = execute(client, code)["output_files"]
     files = files_of(client.last)
-    assert [file["name"] for file in listed] == list(files) == ["chart-1.svg", "chart-2.svg", "chart-3.svg", "totals.csv"]
+    assert (
+        [file["name"] for file in listed] == list(files) == ["chart-1.svg", "chart-2.svg", "chart-3.svg", "totals.csv"]
+    )
     assert files["totals.csv"] == ("text/csv", b"only-in-the-file")
     mime_type, svg = files["chart-1.svg"]
     elements = list(ElementTree.fromstring(svg).iter())
     assert mime_type == "image/svg+xml"
     assert {"May & June", "</title><script>a()</script>"} <= {element.text for element in elements}
     assert not any(element.tag.endswith("script") for element in elements)
-    kept = b"".join([*(request.body for request in gemini.requests), *(file.read_bytes() for file in tmp_path.glob("sessions.db*"))])
+    kept = b"".join(
+        [*(request.body for request in gemini.requests), *(file.read_bytes() for file in tmp_path.glob("sessions.db*"))]
+    )
     for content in (b"only-in-the-file", b"<svg", base64.b64encode(svg)[:40]):
         assert content not in kept
 
@@ -195,7 +199,12 @@ def test_vertex_runs_each_program_in_a_sandbox_of_its_own(serve, execute, vertex
     client = serve(agent(sandbox=ENGINE, url=vertex.url))
     vertex.outputs = [
         {"outputs": [chunk({"msg_out": "", "msg_err": "NameError: name 'pd' is not defined"})]},
-        {"outputs": [chunk({"msg_out": "4\n", "msg_err": "a.py:1: FutureWarning: soon"}), chunk(b"\x89PNG", b"../c.png")]},
+        {
+            "outputs": [
+                chunk({"msg_out": "4\n", "msg_err": "a.py:1: FutureWarning: soon"}),
+                chunk(b"\x89PNG", b"../c.png"),
+            ]
+        },
         {},
     ]
     output = execute(client, "pd.x = 1", "import pandas")

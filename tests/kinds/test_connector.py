@@ -36,7 +36,9 @@ class Crm(FakeGoogle):
     def __init__(self):
         super().__init__(["connectors.v1", "connectors.v2", "integrations.v2"], self._answer)
         self.db, self.allows_override = sqlite3.connect(":memory:", check_same_thread=False), True
-        self.db.row_factory = lambda cursor, row: dict(zip([column[0] for column in cursor.description], row, strict=True))
+        self.db.row_factory = lambda cursor, row: dict(
+            zip([column[0] for column in cursor.description], row, strict=True)
+        )
         self.db.execute("CREATE TABLE Account (Id INTEGER PRIMARY KEY, Name TEXT, [Total Due] REAL, Notes TEXT)")
         self.db.executemany("INSERT INTO Account VALUES (?, ?, ?, ?)", ROWS)
 
@@ -139,7 +141,10 @@ def test_schemas_are_read_once_from_the_connection(serve, use, crm, gemini):
     client = serve(agent(crm.url))
     assert use(client, "get_Account", {"id": 1}) == {"output": {"entity": {"Id": 1, "Name": "Ana"}}}
     fields = gemini.functions["create_Account"]["parametersJsonSchema"]["properties"]["fields"]["properties"]
-    assert (list(fields), fields["Name"]) == (["Name", "Total Due"], {"type": "string", "description": "As on the invoice."})
+    assert (list(fields), fields["Name"]) == (
+        ["Name", "Total Due"],
+        {"type": "string", "description": "As on the invoice."},
+    )
     assert gemini.functions["SendEmail"]["description"] == "Sends an email."
     assert gemini.functions["SendEmail"]["parametersJsonSchema"]["required"] == ["to"]
     assert "HTTP 404: No such row" in use(client, "get_Account", {"id": "a/b?c"})["error"]
@@ -299,7 +304,9 @@ def test_never_falls_back_to_the_administrator(serve, use, crm):
 
 
 def test_the_token_may_come_from_the_payload(serve, use, crm):
-    client = serve(agent(crm.url, endUserAuthConfig={"oauth2AuthCodeConfig": {"oauthToken": "$request.payload.user.token"}}))
+    client = serve(
+        agent(crm.url, endUserAuthConfig={"oauth2AuthCodeConfig": {"oauthToken": "$request.payload.user.token"}})
+    )
     assert "sign in" in use(client, "get_Account", {"id": 1})["error"]
     result = use(client, "get_Account", {"id": 1}, payload={"user": {"token": TOKEN}})
     assert result["output"]["entity"]["Id"] == 1

@@ -84,14 +84,18 @@ def test_a_weak_match_is_a_snippet_but_no_answer(serve, use):
 def test_runs_on_the_client_when_asked(serve, gemini):
     client = serve(faq({"shop.md": SHOP}))
     gemini.will(call("FAQ", query="hours"), "Always.")
-    asked = client.say("Hours?", playbookStateOverride={"currentSessionMode": "ALWAYS_CLIENT_EXECUTION"}).tool_call
+    asked = client.say("Hours?", playbookStateOverride={"playbookExecutionMode": "ALWAYS_CLIENT_EXECUTION"}).tool_call
     assert (asked["action"], asked["inputParameters"]) == ("FAQ", {"query": "hours"})
     assert client.answer(asked, {"answer": "24/7"}).texts == ["Always."]
     assert gemini.results == [{"output": {"answer": "24/7"}}]
 
 
 def test_examples_teach_the_declared_shape(serve, use, gemini):
-    used = {"tool": "FAQ", "action": "FAQ", "inputActionParameters": {"requestBody": {"query": "pay", "userMetadata": ""}}}
+    used = {
+        "tool": "FAQ",
+        "action": "FAQ",
+        "inputActionParameters": {"requestBody": {"query": "pay", "userMetadata": ""}},
+    }
     example = {"actions": [{"userUtterance": {"text": "Go on."}}, {"toolUse": used}]}
     use(serve(faq({"shop.md": SHOP}) | {"playbooks/Help/examples/a.json": example}), "FAQ", {"query": "pay"})
     assert '"query":"pay"' in gemini.system
@@ -121,7 +125,7 @@ def test_filters(serve, use):
 
 
 def test_an_invalid_filter_is_an_error_and_shows_nothing(serve, use):
-    client = serve(faq(PLANS_FILE | {"more.csv": "text,size\nRoaming,\"1,234\""}))
+    client = serve(faq(PLANS_FILE | {"more.csv": 'text,size\nRoaming,"1,234"'}))
     for expression, message in {
         "tier is basic": "not valid at character 6",
         'tier: ANY("basic"': "not valid",
@@ -145,7 +149,9 @@ def test_the_requests_search_config_applies(serve, use):
         return {"filterSpecs": [{"dataStores": [store + name], "filter": 'tier: ANY("paid")'}]}
 
     def boosted(tier, boost):
-        return {"boostSpecs": [{"spec": [{"conditionBoostSpecs": [{"condition": f'tier: ANY("{tier}")', "boost": boost}]}]}]}
+        return {
+            "boostSpecs": [{"spec": [{"conditionBoostSpecs": [{"condition": f'tier: ANY("{tier}")', "boost": boost}]}]}]
+        }
 
     assert found(paid("FAQ"), filter="price > 0 OR live = true") == ["Plus"]
     assert len(found(paid("some-store"))) == 2
@@ -172,7 +178,11 @@ def test_every_format(serve, use):
     page = """<meta charset=windows-1252><title>Help</title><meta name=lang content=en><link rel=canonical href=https://example.com/h>
         <nav>Parking</nav><script>parking()</script><h2>Par<b>king</b></h2><p>Behind the
         caf\xe9 &amp; bank.</p><p>Free.</p><h2>Other</h2>Text."""
-    described = {"id": "1", "structData": {"title": "Manual", "lang": "de"}, "content": {"uri": "gs://bucket/docs/m.pdf"}}
+    described = {
+        "id": "1",
+        "structData": {"title": "Manual", "lang": "de"},
+        "content": {"uri": "gs://bucket/docs/m.pdf"},
+    }
     documents = {
         "sub/Page.HTML": page.encode("cp1252"),
         "notes.txt": "Filler words here.\n\n" * 200 + "The wifi password is on the receipt.",
@@ -317,8 +327,14 @@ def test_searches_where_there_is_no_cache_to_write(serve, use, tmp_path, monkeyp
 @pytest.mark.parametrize("files", [shop("http://127.0.0.1:1"), faq({"shop.md": SHOP})], ids=["none", "unused so far"])
 def test_starting_imports_none_of_their_libraries(tmp_path, files):
     program = "import sys, main; print(*sys.modules)"
-    environment = {"AGENT_PATH": str(write_agent(tmp_path, files)), "AGENT_MODEL": "vertex", "AGENT_STORE": f"sqlite:{tmp_path}/db"}
-    started = subprocess.run([sys.executable, "-c", program], cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
+    environment = {
+        "AGENT_PATH": str(write_agent(tmp_path, files)),
+        "AGENT_MODEL": "vertex",
+        "AGENT_STORE": f"sqlite:{tmp_path}/db",
+    }
+    started = subprocess.run(
+        [sys.executable, "-c", program], cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
+    )
     loaded = set(started.stdout.split())
     assert "main" in loaded
     assert not loaded & {"tantivy", "lark", "pypdf", "selectolax", "pydantic_monty", "pygal", "agentplatform"}

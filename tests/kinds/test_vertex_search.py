@@ -21,14 +21,16 @@ SNIPPETS = [
 ]
 RESULTS = {
     "site": {"document": {"derivedStructData": {"title": "Help", "link": "https://example.com", "snippets": SNIPPETS}}},
-    "faq": {"document": {"structData": {"question": "Returns?", "answer": "In 14 days.", "url": "https://example.com/f"}}},
+    "faq": {
+        "document": {"structData": {"question": "Returns?", "answer": "In 14 days.", "url": "https://example.com/f"}}
+    },
     "manuals": {"chunk": {"content": "Keep the box.", "documentMetadata": {"title": "Manual", "uri": "gs://b/m.pdf"}}},
 }
 ANSWER = '{"answer": "Within 14 days."}'
 
 
 def store_of(request):
-    return request.path.split("/")[8]
+    return request.path.split("/")[9]
 
 
 def search(request):
@@ -91,7 +93,11 @@ def test_the_fallback_when_nothing_is_found_or_nothing_answers(serve, vertex, ge
 
 
 def test_follows_pages_but_not_for_ever(serve, use, vertex):
-    vertex.script = [{"nextPageToken": "p2"}, {"results": [RESULTS["faq"]], "nextPageToken": "p3"}, {"nextPageToken": "p4"}]
+    vertex.script = [
+        {"nextPageToken": "p2"},
+        {"results": [RESULTS["faq"]], "nextPageToken": "p3"},
+        {"nextPageToken": "p4"},
+    ]
     result = use(serve(agent(vertex.url, "faq", summarize=False)), "Docs", {"query": "returns"})
     assert result["output"]["answer"] == "In 14 days."
     assert [request.json.get("pageToken") for request in vertex.requests] == [None, "p2", "p3"]
@@ -123,7 +129,9 @@ def test_one_failing_store_leaves_the_others(serve, use, vertex):
 
 def test_the_overlay_names_other_stores_and_an_engine(serve, use, vertex):
     store, engine = f"{COLLECTION}/dataStores/mine", f"{COLLECTION}/engines/app"
-    vertex.script = [{"results": [{"document": {"derivedStructData": {"extractive_segments": [{"content": "Long."}]}}}]}]
+    vertex.script = [
+        {"results": [{"document": {"derivedStructData": {"extractive_segments": [{"content": "Long."}]}}}]}
+    ]
     client = serve(agent(vertex.url, dataStores=[store], engine=engine, extractive=True, summarize=False))
     assert use(client, "Docs", {"query": "returns"})["output"]["answer"] == "Long."
     [request] = vertex.requests

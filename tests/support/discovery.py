@@ -61,12 +61,15 @@ class FakeGoogle(Loopback):
 
     def __exit__(self, *_):
         super().__exit__()
-        assert not self.faults
+        assert not self.faults, self.faults
 
     def called(self, ending):
         return [request for request in self.requests if request.name.endswith(ending)]
 
     def _checked(self, request):
+        request.name = ""
+        # Google's own client puts a slash before the sandbox's `:execute`.
+        request.target = request.target.replace("/:execute", ":execute")
         try:
             found = [
                 (method, schemas)

@@ -10,6 +10,7 @@ import orjson
 
 from agent_runtime.definition.problems import Unusable
 from agent_runtime.net.google import GoogleIdentity
+from agent_runtime.ports import JsonObject
 
 from ..google_api import checked_origin
 from .sandbox import OUT_OF_TIME, Run, SandboxUnavailable, output_file
@@ -18,6 +19,7 @@ _ENGINE = re.compile(r"projects/([\w.:-]+)/locations/([a-z0-9-]+)/reasoningEngin
 # Google deletes it then, should this instance die first.
 _LIFETIME = "600s"
 _DELETE_SECONDS = 2.0
+_SPEC: JsonObject = {"code_execution_environment": {}}
 log = logging.getLogger(__name__)
 
 
@@ -38,8 +40,8 @@ Save a chart with plt.savefig("chart.png"). Write nothing to stderr: that counts
         try:
             async with asyncio.timeout(deadline - time.monotonic() - _DELETE_SECONDS):
                 sandboxes = await self._sandboxes()
-                spec, config = {"code_execution_environment": {}}, {"display_name": "agent-runtime", "ttl": _LIFETIME}
-                name = (await sandboxes.create(name=self._engine, spec=spec, config=config)).response.name
+                config = {"display_name": "agent-runtime", "ttl": _LIFETIME}
+                name = (await sandboxes.create(name=self._engine, spec=_SPEC, config=config)).response.name
                 return _read((await sandboxes.execute_code(name=name, input_data={"code": code})).outputs or ())
         except TimeoutError:
             if name:
@@ -58,7 +60,7 @@ Save a chart with plt.savefig("chart.png"). Write nothing to stderr: that counts
         return self._client.aio.sandboxes
 
     def _connect(self, credentials: Any) -> Any:
-        import agentplatform
+        import agentplatform  # type: ignore[import-untyped]
 
         # Only a 429 is sent again: after any other failure, a sandbox may have been made or the code run.
         options: Any = {

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedInput
-from tantivy import FieldType, Occur, Query, Schema
+from tantivy import Index, Occur, Query
 
 from agent_runtime.definition.problems import suggestion
 
@@ -38,9 +38,9 @@ _EXAMPLE = 'category: ANY("a", "b") AND NOT price: IN(*, 100.0e) AND day >= "202
 
 
 class Filters:
-    def __init__(self, schema: Schema, fields: Mapping[str, str]) -> None:
+    def __init__(self, index: Index, fields: Mapping[str, str]) -> None:
         """`fields` holds each field's name, and a value of it that has digits but is no number or date."""
-        self._schema, self._fields = schema, fields
+        self._index, self._fields = index, fields
         self.query = lru_cache(maxsize=256)(self._compile)
 
     def _compile(self, expression: str) -> Query:
@@ -68,7 +68,7 @@ class Filters:
         return self._within(name, *values) if tree.data == "within" else self._compared(name, *values)
 
     def _one_of(self, terms: list[str]) -> Query:
-        return Query.term_set_query(self._schema, "fields", terms)
+        return Query.term_set_query(self._index.schema, "fields", terms)
 
     def _within(self, name: str, low: str, high: str) -> Query:
         """A lower bound is inclusive and an upper one exclusive, unless `e` or `i` follows it."""
@@ -93,10 +93,9 @@ class Filters:
                 f"The field {name!r} cannot be compared, since a document gives it as {unclear!r}. "
                 "The documents must write numbers as 1234.5 and dates as 2024-04-16."
             )
-        start = prefix(name, kind)
-        return Query.range_query(
-            self._schema, "fields", FieldType.Text, start + low, start + (high or "~"), with_low, with_high, True
-        )
+        start, opening, closing = prefix(name, kind), "[" if with_low else "{", "]" if with_high else "}"
+        # `Query.range_query` does not take text.
+        return self._index.parse_query(f"fields:{opening}{start}{low} TO {start}{high or 'z'}{closing}")
 
 
 def _negated(query: Query) -> Query:

@@ -67,16 +67,16 @@ def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> N
 
 class Index:
     def __init__(self, folder: Path, language: str) -> None:
-        index = tantivy.Index.open(str(folder))
-        index.config_reader("manual")
-        self._searcher, self._analyzer = index.searcher(), analyzer(language)
+        self._index = tantivy.Index.open(str(folder))
+        self._index.config_reader("manual")
+        self._searcher, self._analyzer = self._index.searcher(), analyzer(language)
         self._fields = orjson.loads((folder / _FIELDS_FILE).read_bytes())
 
     @cached_property
     def _filters(self) -> "Filters":
         from .filters import Filters
 
-        return Filters(_SCHEMA, self._fields)
+        return Filters(self._index, self._fields)
 
     def search(self, search: Search, filters: Sequence[str], boosts: Sequence[Boost]) -> list[Snippet]:
         words = self._words(search.query)[:_MAX_WORDS]

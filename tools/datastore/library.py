@@ -27,6 +27,7 @@ from .index import Index, write_index
 
 SAVED = ".search-index"
 _PROBLEMS_FILE = "problems.json"
+_ENGINE: str = tantivy.__version__  # type: ignore[attr-defined]
 _PAGE_ASSETS = frozenset({".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".css", ".js", ".db", ".ini"})
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ class Library:
         # This package's source is part of it, since a new release may read or index the same files differently.
         source = [file.read_bytes().replace(b"\r", b"") for file in sorted(Path(__file__).parent.glob("*.py"))]
         documents = _digest(part for path, content in contents for part in (os.fsencode(path), content))
-        return _digest([tantivy.__version__.encode(), *source, documents.encode()])
+        return _digest([_ENGINE.encode(), *source, documents.encode()])
 
     def _cached(self) -> Path:
         """A folder that holds the index. It is always a copy, as tantivy writes a lock file even to read."""

@@ -36,7 +36,8 @@ def flatten(value: Json, path: str = "") -> Iterator[tuple[str, Json]]:
 
 
 def prefix(name: str, kind: Kind) -> str:
-    return f"{name} {kind} "
+    """Only letters and digits, so that a range of terms can be written in tantivy's query language."""
+    return f"{name.encode().hex()}x{kind}"
 
 
 def text_term(name: str, value: str) -> str:

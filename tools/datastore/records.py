@@ -92,4 +92,4 @@ def _record(item: Json, where: str) -> JsonObject:
         if isinstance(inner, dict):
             # A filter may name a field of `metadata` either way.
             item = {name: value for name, value in item.items() if name != key or key == "metadata"} | inner
-    return item
+    return dict(item)

@@ -6,7 +6,7 @@ from typing import Annotated, Protocol
 
 from pydantic import Field
 
-from agent_runtime.definition.shapes import Shape
+from agent_runtime.definition.shapes import Shape, proto_enum
 from agent_runtime.ports import CallContext, JsonObject
 
 MAX_SNIPPETS = 5
@@ -23,8 +23,8 @@ class _ControlPoint(Shape):
 
 class _BoostControl(Shape):
     field_name: str = ""
-    attribute_type: str | int = 0
-    interpolation_type: str | int = 0
+    attribute_type: Annotated[str | None, proto_enum("", "NUMERICAL", "FRESHNESS")] = None
+    interpolation_type: Annotated[str | None, proto_enum("", "LINEAR")] = None
     control_points: Sequence[_ControlPoint] = ()
 
 
