@@ -11,6 +11,7 @@ from ..settings import Settings
 from ..toolbox import Toolbox, ToolKinds
 from .example_checks import example_problems
 from .grants import terraform_variables
+from .indexes import document_problems
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,11 @@ def check(settings: Settings, kinds: ToolKinds) -> Findings:
             [Problem("error", str(settings.agent_path), str(error).removeprefix(f"{settings.agent_path}: "))]
         )
     problems = dict.fromkeys(
-        (*services.agent.problems, *toolbox.report.problems, *example_problems(services.agent, toolbox))
+        (
+            *services.agent.problems,
+            *toolbox.report.problems,
+            *example_problems(services.agent, toolbox),
+            *document_problems(services, kinds),
+        )
     )
     return Findings(sorted(problems, key=lambda found: (found.severity, found.file)), services.agent, toolbox)
