@@ -7,9 +7,12 @@ import typer
 from ..errors import ApiError, SetupError
 from .chat import chat
 from .check import check
-from .common import errors
+from .common import errors, printable
+from .evaluate import evaluate
 from .init import init
+from .schema import schema
 from .serve import serve
+from .tool import tool
 
 app = typer.Typer(
     help="Run Dialogflow CX Playbook agents.",
@@ -17,13 +20,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, serve, chat):
+for command in (init, check, serve, chat, tool, schema):
     app.command()(command)
+app.command("eval")(evaluate)
 
 
 def main() -> None:
     try:
         app()
     except (SetupError, ApiError) as error:
-        errors.print(str(error), style="red")
+        errors.print(printable(str(error)), style="red")
         sys.exit(1)

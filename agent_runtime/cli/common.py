@@ -1,14 +1,18 @@
 """What the commands share."""
 
+import json
 import os
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
 
+from ..errors import InvalidArgument
+
 if TYPE_CHECKING:
+    from ..authoring.workbench import Workbench
     from ..settings import Settings
     from ..toolbox import ToolKind
 
@@ -23,6 +27,11 @@ AgentArgument = Annotated[
 OverlayOption = Annotated[Path | None, typer.Option(help="Replaces the agent's runtime.yaml.", show_default=False)]
 ModelOption = Annotated[
     str | None, typer.Option(help="vertex:ID, openai:ID or local, as AGENT_MODEL.", show_default=False)
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+ParameterOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A session parameter, as JSON or text.", show_default=False),
 ]
 
 _CONTROL_CHARACTERS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t\r"} | {
@@ -47,3 +56,44 @@ def load_settings(agent: Path | None, overlay: Path | None = None, model: str | 
 def installed_kind(name: str) -> "ToolKind | None":
     """The entry point group also admits other packages' kinds of tool."""
     return next((point.load() for point in entry_points(group="agent_runtime.tools", name=name)), None)
+
+
+def open_workbench(
+    agent: Path | None, overlay: Path | None, model: str | None = None, *, needs_model: bool = True
+) -> "Workbench":
+    from ..authoring.workbench import Workbench
+    from ..bootstrap import prepare_model
+
+    bench = Workbench(load_settings(agent, overlay, model), installed_kind)
+    if needs_model:
+        prepare_model(bench.runtime.model)
+    return bench
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def read_json(option: str, given: str | None) -> Any:
+    """An option's JSON, given in place or as `@file`."""
+    if given is None:
+        return None
+    try:
+        return json.loads(Path(given[1:]).read_bytes() if given.startswith("@") else given)
+    except OSError as error:
+        raise InvalidArgument(f"{option}: {given[1:]} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgument(f"{option} is not valid JSON: {error}.") from None
+
+
+def read_parameters(assignments: list[str] | None) -> dict[str, Any]:
+    parameters = {}
+    for assignment in assignments or ():
+        name, equals, value = (part.strip() for part in assignment.partition("="))
+        if not name or not equals:
+            raise InvalidArgument("Give a session parameter as NAME=VALUE.")
+        try:
+            parameters[name] = json.loads(value)
+        except ValueError:
+            parameters[name] = value
+    return parameters

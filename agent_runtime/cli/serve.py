@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import SetupError
-from .common import AgentArgument, ModelOption, OverlayOption, installed_kind, load_settings, output
+from .common import AgentArgument, ModelOption, OverlayOption, open_workbench, output, printable
 
 
 def serve(
@@ -15,21 +15,19 @@ def serve(
     model: ModelOption = None,
     port: Annotated[int, typer.Option(envvar="PORT", help="On 127.0.0.1.", min=0, max=65535)] = 8080,
 ) -> None:
-    """Serve detectIntent on this machine."""
+    """Serve the console and detectIntent on this machine. Edited files reload."""
     import uvicorn
-    from starlette.routing import request_response
 
-    from ..api.routes import Api
-    from ..bootstrap import build_runtime, prepare_model
+    from ..console.app import console_app
     from ..sample.api import running_for
 
-    runtime = build_runtime(load_settings(agent, overlay, model), installed_kind)
-    prepare_model(runtime.model)
+    bench = open_workbench(agent, overlay, model)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError:
         raise SetupError(f"Port {port} is in use. Choose another with --port.") from None
-    with listener, running_for(runtime.agent):
-        output.print(f"Serving {runtime.agent.name} at http://127.0.0.1:{listener.getsockname()[1]}")
-        config = uvicorn.Config(request_response(Api(runtime).handle), log_level="warning", lifespan="off")
+    with listener, running_for(bench.agent):
+        output.print(printable(f"Serving {bench.agent.name} at http://127.0.0.1:{listener.getsockname()[1]}"))
+        output.print("Open that address for the console. Ctrl-C stops.", style="dim")
+        config = uvicorn.Config(console_app(bench), log_level="warning", ws="none", timeout_graceful_shutdown=3)
         uvicorn.Server(config).run([listener])

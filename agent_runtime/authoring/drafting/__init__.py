@@ -1,0 +1,1 @@
+"""A new OpenAPI tool from one sample call: drafted, checked, then saved."""

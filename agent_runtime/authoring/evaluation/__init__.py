@@ -1,0 +1,1 @@
+"""Replays examples and test cases against the model. Tools answer from the recording, so nothing real is called."""

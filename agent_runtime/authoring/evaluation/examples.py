@@ -1,0 +1,64 @@
+"""Replays an example. Each turn starts from the recorded conversation, so that one slip does not spoil the rest."""
+
+from itertools import pairwise
+
+from ...definition.actions import AgentUtterance, ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
+from ...definition.examples import Example
+from ...definition.shapes import State
+from ..examples.rehearsal import Called, Rehearsal
+from .scores import Exchange, Outcome, arguments_of, label, labels, line, take_match, turn_name
+
+
+async def replay_example(rehearsal: Rehearsal, example: Example, outcome: Outcome) -> None:
+    actions = [action for action in example.actions if line(action)]
+    # A turn is what follows an input, or what the playbook does before the first one.
+    starts = [0, *(at + 1 for at, action in enumerate(actions) if _is_input(action))]
+    turns = [(start, stop - 1) for start, stop in pairwise([*starts, len(actions) + 1])]
+    ends = example.state not in (None, State.PENDING)
+    turns = [(start, stop) for start, stop in turns if start < stop or (ends and 0 < start == len(actions))]
+    for number, (start, stop) in enumerate(turns, 1):
+        heard, recorded = line(actions[start - 1]) if start else "", actions[start:stop]
+        is_last = stop == len(actions)
+        recording = _Recording(recorded, open_ended=is_last and not ends)
+        replayed = await rehearsal.turn(actions[:start], recording.answer)
+        where = turn_name(number, heard)
+        recording.score(outcome, where)
+        state = example.state if is_last else State.PENDING
+        leaves = any(isinstance(action, Handover) and action.transition for action in (*recorded, *replayed.actions))
+        if state and not leaves and (is_last or replayed.state is not state):
+            outcome.expect("state", where, state.value, replayed.state.value)
+        outcome.exchanges.append(Exchange(heard, list(map(line, recorded)), list(map(line, replayed.actions))))
+
+
+def _is_input(action: ConversationAction) -> bool:
+    return isinstance(action, UserUtterance | EventRaised)
+
+
+class _Recording:
+    """Answers one turn's calls. A call that it does not hold ends the turn."""
+
+    def __init__(self, recorded: list[ConversationAction], *, open_ended: bool) -> None:
+        self._expected: list[Called] = [action for action in recorded if isinstance(action, ToolUse | Handover)]
+        self._unused = list(self._expected)
+        self._made: list[tuple[Called, Called | None]] = []
+        # The example breaks off after a call, so it does not say what should follow.
+        self._breaks_off = open_ended and not isinstance(recorded[-1], AgentUtterance)
+
+    async def answer(self, call: Called) -> Called | None:
+        self._made.append((call, match := take_match(call, self._unused)))
+        return None if self._breaks_off and not self._unused else match
+
+    def score(self, outcome: Outcome, where: str) -> None:
+        made = [call for call, _ in self._made]
+        expected_tools, made_tools = (
+            sorted((call for call in calls if isinstance(call, ToolUse)), key=label) for calls in (self._expected, made)
+        )
+        outcome.expect("tools", where, labels(expected_tools, "no tool"), labels(made_tools, "no tool"))
+        expected_moves, made_moves = (
+            [call for call in calls if isinstance(call, Handover)] for calls in (self._expected, made)
+        )
+        if expected_moves or made_moves:
+            outcome.expect("transitions", where, labels(expected_moves, "none"), labels(made_moves, "none"))
+        for call, match in self._made:
+            if match and (arguments_of(match) or arguments_of(call)):
+                outcome.expect_values("arguments", f"{where}, {label(call)}", arguments_of(match), arguments_of(call))

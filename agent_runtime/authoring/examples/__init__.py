@@ -1,0 +1,1 @@
+"""Examples: opened for editing, continued by the model, and saved."""

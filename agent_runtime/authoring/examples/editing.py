@@ -1,0 +1,158 @@
+"""Opens, saves and deletes examples."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from posixpath import dirname, splitext
+
+from pydantic import ValidationError
+from ruamel.yaml.error import YAMLError
+
+from ...definition.actions import ConversationAction, Handover, ToolUse
+from ...definition.agent import Agent
+from ...definition.documents import parse_json, parse_yaml
+from ...definition.examples import Example, read_example
+from ...definition.names import Names
+from ...definition.playbooks import Playbook
+from ...definition.problems import Report, Unusable, explain
+from ...errors import FailedPrecondition, InvalidArgument, NotFound
+from ...ports import Json, JsonObject
+from .. import saving
+from ..workbench import Workbench, find
+from .document import edited_action, edited_header, new_action
+from .yaml_text import edited_yaml
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """An example in the editor. A new one has no `example.file` and no `version`."""
+
+    playbook: str
+    example: Example
+    # Of the file, when it was opened.
+    version: str | None = None
+    # For each action, its position when the file was opened, or None if it is new. That keeps its comments with it.
+    origins: Sequence[int | None] = ()
+
+
+def open_example(agent: Agent, playbook: str, file: str) -> Draft:
+    owner = find(agent.playbooks, "playbook", playbook)
+    _check_belongs(agent, owner, file)
+    try:
+        content = agent.files.read(file)
+        example = _read(agent, _parse(file, content), file)
+    except (Unusable, ValidationError) as error:
+        raise FailedPrecondition(f"{file}: {explain(error)}") from None
+    return Draft(owner.name, example, saving.version_of(content), list(range(len(example.actions))))
+
+
+def delete_example(agent: Agent, playbook: str, file: str, version: str) -> None:
+    _check_belongs(agent, find(agent.playbooks, "playbook", playbook), file)
+    saving.delete(agent, file, version)
+
+
+def save_example(bench: Workbench, draft: Draft) -> Draft:
+    """Returns the example as it now stands in its file."""
+    agent = bench.agent
+    playbook = find(agent.playbooks, "playbook", draft.playbook)
+    example = _without_secret_fields(bench.without_secrets(draft.example), agent)
+    _check(example, playbook)
+    if draft.version is None:
+        file = f"{examples_folder(agent, playbook)}/{saving.file_stem(example.name)}"
+        file, old = file + saving.suffix_beside(playbook.file), b""
+    else:
+        _check_belongs(agent, playbook, file := example.file)
+        old = saving.read_unchanged(agent, file, draft.version)
+    try:
+        content = _edited(agent, file, old, example, draft.origins if old else ())
+    except (Unusable, ValidationError, YAMLError, UnicodeError) as error:
+        raise FailedPrecondition(f"{file} cannot take this edit, so it was left alone. {explain(error)}") from None
+    saving.write(agent, file, content, draft.version)
+    return open_example(agent, playbook.name, file)
+
+
+def _edited(agent: Agent, file: str, old: bytes, example: Example, origins: Sequence[int | None]) -> bytes:
+    document = _parse(file, old) if old else {}
+    before = _read(agent, document, file) if old else None
+    items: list[Json] = document.get("actions") or []
+    # The loader passes over empty entries, so its positions are not the file's.
+    positions = [position for position, item in enumerate(items) if item]
+    origins = origins or [None] * len(example.actions)
+    if len(origins) != len(example.actions) or not set(origins) <= {None, *range(len(positions))}:
+        raise InvalidArgument("origins: give one for each action, each a position in the saved example or null.")
+    is_json = file.lower().endswith(".json")
+    actions = [
+        new_action(action, agent, short=not is_json)
+        if before is None or origin is None
+        else edited_action(items[positions[origin]], before.actions[origin], action, agent)
+        for action, origin in zip(example.actions, origins, strict=True)
+    ]
+    edited = edited_header(document, before, example) | {"actions": actions}
+    if old and edited == document:
+        return old
+    if is_json:
+        text = json.dumps(edited, indent=2, ensure_ascii=False) + "\n"
+    else:
+        old_text = old.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n") + "\n"
+        text = edited_yaml(old_text, document, edited, [None if at is None else positions[at] for at in origins])
+    content = (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()
+    if _parse(file, content) != edited:
+        raise Unusable("Its layout would change what it says. Edit it by hand.")
+    return content
+
+
+def _parse(file: str, content: bytes) -> JsonObject:
+    document = (parse_json(content) if file.lower().endswith(".json") else parse_yaml(content)) or {}
+    if not isinstance(document, dict):
+        raise Unusable("The file must hold one object, with its fields at the top level.")
+    return document
+
+
+def _read(agent: Agent, document: JsonObject, file: str) -> Example:
+    return read_example(document, file, names_of(agent), Report())
+
+
+def names_of(agent: Agent) -> Names:
+    """Resolves references as the loader did."""
+    return Names({"playbook": agent.playbooks, "tool": agent.tools, "flow": agent.flows})  # type: ignore[dict-item]
+
+
+def examples_folder(agent: Agent, playbook: Playbook) -> str:
+    resource = next((found for found in agent.files.resources("playbooks") if found.file == playbook.file), None)
+    return agent.files.subfolder(resource.folder if resource else splitext(playbook.file)[0], "examples")
+
+
+def _check_belongs(agent: Agent, playbook: Playbook, file: str) -> None:
+    if dirname(file) != examples_folder(agent, playbook):
+        raise NotFound(f"{file!r} is not an example of {playbook.name!r}.")
+
+
+def _check(example: Example, playbook: Playbook) -> None:
+    if not example.name.strip():
+        raise InvalidArgument("Give the example a name.")
+    for number, action in enumerate(example.actions, 1):
+        if isinstance(action, Handover) and action.transition and number < len(example.actions):
+            raise InvalidArgument(f"Action {number} leaves {playbook.name!r} for good, so it must be the last.")
+        if isinstance(action, ToolUse | Handover) and not (action.tool if action.kind == "tool" else action.name):
+            raise InvalidArgument(f"Action {number}: choose what it calls.")
+
+
+def _without_secret_fields(example: Example, agent: Agent) -> Example:
+    """A field with a secret parameter's name refers to the parameter, whatever value it was given."""
+
+    def masked(value: Json) -> Json:
+        if isinstance(value, dict):
+            secret = agent.secret_parameters
+            return {key: f"$session.params.{key}" if key.lower() in secret else masked(value[key]) for key in value}
+        return list(map(masked, value)) if isinstance(value, list) else value
+
+    def masked_action(action: ConversationAction) -> ConversationAction:
+        match action:
+            case ToolUse():
+                return replace(action, input=masked(action.input), output=masked(action.output))
+            case Handover():
+                return replace(action, inputs=masked(action.inputs), outputs=masked(action.outputs))
+        return action
+
+    actions = tuple(map(masked_action, example.actions))
+    return replace(example, inputs=masked(example.inputs), outputs=masked(example.outputs), actions=actions)

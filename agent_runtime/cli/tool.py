@@ -1,0 +1,106 @@
+"""`agent-runtime tool`."""
+
+import asyncio
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from ..errors import InvalidArgument, NotFound
+from .common import (
+    AgentArgument,
+    JsonOption,
+    OverlayOption,
+    ParameterOption,
+    errors,
+    open_workbench,
+    output,
+    printable,
+    read_json,
+    read_parameters,
+    to_json,
+)
+
+if TYPE_CHECKING:
+    from ..authoring.tool_test import Trial
+    from ..authoring.workbench import Workbench
+    from ..ports import JsonObject
+
+
+def tool(
+    agent: AgentArgument = None,
+    name: Annotated[str, typer.Argument(metavar="[TOOL]", help="Without one, the tools are listed.")] = "",
+    action: Annotated[str, typer.Argument(help="Without one, the tool's actions are listed.")] = "",
+    given: Annotated[str | None, typer.Option("--input", metavar="JSON", help="The input, or @file.")] = None,
+    example: Annotated[str, typer.Option(metavar="NAME", help="Take the input from this example's call.")] = "",
+    parameters: ParameterOption = None,
+    overlay: OverlayOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run one action of a tool for real, and print its output. Exits 1 if it fails."""
+    from ..authoring.tool_test import try_tool
+    from ..sample.api import running_for
+
+    if agent and not action and not _is_agent(agent) and (agent.name == str(agent) or agent.exists()):
+        # The agent was left out, so the words are the tool and its action.
+        agent, name, action = None, str(agent), name
+    bench = open_workbench(agent, overlay, needs_model=False)
+    if not name or not (action or given or example):
+        asyncio.run(_list(bench, name, as_json))
+        return
+    arguments = _input_in_example(bench, example, name, action) if example else read_json("--input", given or "{}")
+    if not isinstance(arguments, dict):
+        raise InvalidArgument('--input must be a JSON object, such as {"species": "dog"}.')
+    with running_for(bench.agent):
+        trial = asyncio.run(try_tool(bench, name, action, arguments, read_parameters(parameters)))
+    _show(trial, as_json)
+    raise typer.Exit(0 if trial.use.error is None else 1)
+
+
+def _is_agent(path: Path) -> bool:
+    from ..definition.files import AGENT_FILES
+
+    return path.is_file() or any((path / name).is_file() for name in AGENT_FILES)
+
+
+async def _list(bench: "Workbench", name: str, as_json: bool) -> None:
+    from ..authoring.tool_test import actions_of, describe
+
+    listed = {each: await actions_of(bench, each) for each in ([name] if name else bench.agent.tools)}
+    if as_json:
+        typer.echo(to_json({each: list(map(describe, actions.values())) for each, actions in listed.items()}, 2))
+        return
+    for each, actions in listed.items():
+        output.print(printable(each), style="bold")
+        for action in actions.values():
+            call = f"  {action.name}({', '.join(action.input_schema.get('properties', ()))})"
+            effect = "runs in your client" if action.runs_on == "client" else action.effect.value
+            output.print(Text.assemble(printable(call), (f"  {effect}", "dim")))
+            if name:
+                output.print(printable(f"    {action.description}\n    {to_json(action.input_schema)}"), style="dim")
+
+
+def _input_in_example(bench: "Workbench", example: str, tool: str, action: str) -> "JsonObject":
+    from ..authoring.workbench import find
+
+    tool = find(bench.agent.tools, "tool", tool).name
+    examples = (each for playbook in bench.agent.playbooks.values() for each in playbook.examples)
+    for use in (step for each in examples if each.name.casefold() == example.casefold() for step in each.actions):
+        if use.kind == "tool" and use.tool == tool and action in ("", use.action):
+            return use.input
+    raise NotFound(f"No example called {example!r} calls {action or tool!r}.")
+
+
+def _show(trial: "Trial", as_json: bool) -> None:
+    use, files = trial.use, [file.name for file in trial.files]
+    if as_json:
+        typer.echo(to_json({**asdict(use), "seconds": trial.seconds, "files": files}, 2))
+        return
+    if use.error is None:
+        output.print(printable(to_json(use.output, 2)))
+    else:
+        errors.print(printable(use.error), style="red")
+    notes = [*([f"HTTP {use.status}"] if use.status else []), f"{trial.seconds * 1000:.0f} ms", *files]
+    errors.print(printable(", ".join(notes)), style="dim")
