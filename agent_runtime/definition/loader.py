@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 DEFAULT_ID = "00000000-0000-0000-0000-000000000000"
 _SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)", re.IGNORECASE)
 _AUTHENTICATION = re.compile(r"authentication|end_?user_?auth_?config|secret_?headers", re.IGNORECASE)
-_CREDENTIAL = re.compile(r"authorization|api[-_]?key|token|secret|password|username", re.IGNORECASE)
+CREDENTIAL_NAME = re.compile(r"authorization|api[-_]?key|token|secret|password", re.IGNORECASE)
 
 
 def _known_time_zone(name: str) -> str:
@@ -186,4 +186,4 @@ def _webhook_credentials(settings: Json) -> Iterator[Json]:
     if isinstance(settings, list):
         settings = {str(entry.get("key")): entry.get("value") for entry in settings if isinstance(entry, dict)}
     for key, value in settings.items() if isinstance(settings, dict) else ():
-        yield from [value] if _CREDENTIAL.search(key) else _webhook_credentials(value)
+        yield from [value] if CREDENTIAL_NAME.search(key) else _webhook_credentials(value)

@@ -1,7 +1,8 @@
 """The stack machine. It holds no state: all of that is in the turn."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, TypeVar
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ..definition.actions import EventRaised, UserUtterance
 from ..definition.agent import Agent
@@ -15,6 +16,9 @@ from .inputs import EventInput, TextInput, ToolAnswer, UserInput
 from .playbooks import Playbooks
 from .steps import EndSession, Enter, Leave, Move, Reply, Step
 from .turn import Turn
+
+if TYPE_CHECKING:
+    from .flows.driver import Flows
 
 MAX_STACK_DEPTH = 25
 MAX_MOVES = 200
@@ -49,7 +53,13 @@ class Engine:
         self.actions = actions
         self._agent = agent
         self._batches = batch.Batches(agent, actions)
-        self._drivers: Mapping[str, Driver[Any]] = {"playbook": Playbooks(agent, actions)}
+        self._playbooks = Playbooks(agent, actions)
+
+    @cached_property
+    def _flows(self) -> "Flows":
+        from .flows.driver import Flows
+
+        return Flows(self._agent)
 
     def accept(self, turn: Turn) -> None:
         """Put the request's input into the session."""
@@ -63,7 +73,7 @@ class Engine:
                 raise batch.still_waiting(turn, awaited)
             batch.take_answer(turn, awaited, given)
         elif jump := self._jump(turn):
-            turn.session.frames.clear()
+            self._forget(turn)
             self._enter(turn, jump)
             self._hear(turn, given)
         elif awaited:
@@ -89,20 +99,36 @@ class Engine:
                     pass
                 case step:
                     return step
-        raise FailedPrecondition(f"The agent loops at {turn.frame.name!r} without ever answering.")
+        raise FailedPrecondition(
+            f"The agent loops at {turn.frame.name!r} without ever answering. Change where it leads."
+        )
 
     def take_completion(self, turn: Turn, completion: Completion) -> None:
         self._driver(turn).take_completion(turn, turn.frame, completion)
 
     def _driver(self, turn: Turn) -> Driver[Any]:
-        return self._drivers[turn.frame.kind]
+        return self._driver_of(turn.frame.kind)
+
+    def _driver_of(self, kind: str) -> Driver[Any]:
+        return self._flows if kind == "flow" else self._playbooks
 
     def _jump(self, turn: Turn) -> Enter | None:
+        if turn.request.current_page:
+            if turn.request.current_playbook:
+                raise InvalidArgument("queryParams: give currentPage or currentPlaybook, not both.")
+            return self._flows.entrance(turn.request.current_page)
         if not (reference := turn.request.current_playbook):
             return None
         if (playbook := self._agent.playbooks.find(reference)) is None:
             raise InvalidArgument("queryParams.currentPlaybook: the agent has no such playbook.")
         return Enter("playbook", playbook.name)
+
+    def _forget(self, turn: Turn) -> None:
+        """A jump ignores all earlier state. Secrets stay, as they say who the user is."""
+        kept = {name.lower() for name in turn.request.parameters} | self._agent.secret_parameters
+        session = turn.session
+        session.parameters = {name: value for name, value in session.parameters.items() if name.lower() in kept}
+        session.frames.clear()
 
     def _hear(self, turn: Turn, heard: UserInput) -> None:
         match heard:
@@ -114,13 +140,9 @@ class Engine:
 
     def _enter(self, turn: Turn, enter: Enter) -> None:
         frames = turn.session.frames
-        if enter.kind not in self._drivers:
-            raise FailedPrecondition(f"The {enter.kind} {enter.name!r} cannot run. `agent-runtime check` says why.")
         if len(frames) >= MAX_STACK_DEPTH and not enter.transition:
-            raise FailedPrecondition(
-                f"Entering {enter.name!r} would nest more than {MAX_STACK_DEPTH} playbooks and flows."
-            )
-        frame = self._drivers[enter.kind].start(turn, enter)
+            _forget_oldest_flow(frames, enter)
+        frame = self._driver_of(enter.kind).start(turn, enter)
         if enter.transition:
             frames.pop()
         frames.append(frame)
@@ -149,3 +171,12 @@ class Engine:
             self._driver(turn).resume(
                 turn, turn.frame, Leave(State.CANCELLED, f"{dropped.name} is no longer available.")
             )
+
+
+def _forget_oldest_flow(frames: list[Frame], enter: Enter) -> None:
+    """Flows often lead to each other and never end, so a long conversation must not fail for it."""
+    for position, (lower, upper) in enumerate(pairwise(frames)):
+        if lower.kind == upper.kind == "flow":
+            del frames[position]
+            return
+    raise FailedPrecondition(f"Entering {enter.name!r} would nest more than {MAX_STACK_DEPTH} playbooks and flows.")

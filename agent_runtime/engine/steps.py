@@ -64,6 +64,8 @@ class Enter:
     heard: UserInput | None = None
     # For a flow, the page to start on.
     page: str = ""
+    # For a flow, the intent that led to it, which may match once more.
+    intent: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ class Leave:
     state: State
     summary: str = ""
     parameters: JsonObject = field(default_factory=dict)
+    # What ended. After a transition, it need not be what was entered.
+    kind: Literal["playbook", "flow"] = "playbook"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """What a route, a page or a conditional action does: presets, generators, messages and a webhook."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -11,6 +12,8 @@ from ..problems import Report
 from ..shapes import Shape, Text
 from .messages import ResponseMessage, ResponseMessages
 from .templates import expressions_in
+
+_SPEECH = re.compile(r"speech|dtmf|audio|playback|speaker|duplex|callCompanion", re.IGNORECASE)
 
 
 def _as_map(given: Any) -> Any:
@@ -73,6 +76,9 @@ class Fulfilment(Shape):
     def review(self, report: Report) -> Iterator[Written]:
         """Report what does not run, and give the expressions."""
         unknown_keys(self, report)
+        review_speech({"advancedSettings": self.advanced_settings}, report)
+        if self.return_partial_responses:
+            report.warn("returnPartialResponses has no effect: these messages are sent after the webhook has answered.")
         if self.code_block_function:
             report.error(f"Code blocks do not run. Move {self.code_block_function!r} behind a webhook or a tool.")
         for preset in self.set_parameter_actions:
@@ -104,6 +110,14 @@ def _review_message(message: ResponseMessage, report: Report) -> Iterator[Writte
     for kind in content.keys() & {"outputAudioText", "playAudio", "telephonyTransferCall"}:
         report.warn(f"There is no speech or telephony: the {kind} message goes to the client, which must act on it.")
     return written_in(content, report)
+
+
+def review_speech(document: JsonObject, report: Report) -> None:
+    """The settings of an agent, a flow, a page or a fulfilment that need audio or a telephone line."""
+    advanced = document.get("advancedSettings")
+    settings = document | (advanced if isinstance(advanced, dict) else {})
+    if given := [key for key, value in settings.items() if value and _SPEECH.search(key)]:
+        report.warn(f"There is no speech or telephony, so these have no effect: {', '.join(given)}.")
 
 
 def written_in(value: Json, report: Report) -> Iterator[Written]:

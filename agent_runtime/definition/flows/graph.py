@@ -9,7 +9,7 @@ from ..files import AgentFiles
 from ..names import Source, read_sources
 from ..problems import Report, Unusable, explain, suggestion
 from ..shapes import Index, State
-from .fulfilments import Fulfilment, unknown_keys
+from .fulfilments import Fulfilment, review_speech, unknown_keys
 from .pages import FormParameter, Handler, PageFile, RouteGroupFile
 
 START_PAGE, CURRENT_PAGE, PREVIOUS_PAGE, END_SESSION = "START_PAGE", "CURRENT_PAGE", "PREVIOUS_PAGE", "END_SESSION"
@@ -108,6 +108,8 @@ def _read_page(source: Source, groups: Index[RouteGroup], parts: dict[str, Part]
         report.error(explain(error))
         return Page(source.id, source.name, source.file, fault=explain(error))
     unknown_keys(given, report, *_WITHOUT_EFFECT)
+    for settings in (given.advanced_settings, *(parameter.advanced_settings for parameter in given.form.parameters)):
+        review_speech({"advancedSettings": settings}, report)
     if given.knowledge_connector_settings.get("enabled"):
         report.error("Data store handlers do not run in a flow. Route to a playbook that has a data store tool.")
 

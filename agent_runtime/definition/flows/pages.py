@@ -38,6 +38,7 @@ class FormParameter(Shape):
     default_value: Json = None
     redact: bool = False
     fill_behavior: _FillBehavior = Field(default_factory=_FillBehavior)
+    advanced_settings: JsonObject = Field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -1,0 +1,50 @@
+"""The part of `check` that is too slow for start-up: every flow, used or not, and every expression."""
+
+import re
+from collections.abc import Iterator
+
+from pydantic import ValidationError
+
+from ..definition.agent import Agent
+from ..definition.flows.fulfilments import Written, review_speech
+from ..definition.flows.webhooks import Webhook
+from ..definition.problems import Problem, Report, Unusable
+from ..engine.expressions import BadExpression, condition, target, template
+from ..engine.expressions.values import as_pattern
+
+_PARSERS = {"condition": condition, "value": template, "parameter": target}
+_SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)")
+
+
+def flow_problems(agent: Agent) -> list[Problem]:
+    design, report = agent.flow_design(), Report()
+    for written in (*design.expressions, *_webhook_expressions(agent, report)):
+        try:
+            _PARSERS[written.role](written.text)
+        except BadExpression as error:
+            report.about(written.report.file, in_use=written.report.in_use).error(str(error))
+    for entity_type in design.entity_types.values():
+        for pattern, _ in (entry for entries in entity_type.entities.values() for entry in entries):
+            try:
+                if entity_type.patterns:
+                    as_pattern(pattern)
+            except ValueError as error:
+                report.about(entity_type.file, in_use=bool(design.in_use)).error(str(error))
+    review_speech(agent.document, report.about(agent.files.find("", "agent") or ""))
+    return [*design.problems, *report.problems]
+
+
+def _webhook_expressions(agent: Agent, report: Report) -> Iterator[Written]:
+    for definition in agent.webhooks.values():
+        about = report.about(definition.file, in_use=definition.in_use)
+        try:
+            webhook = Webhook.model_validate(definition.spec)
+            expressions = list(webhook.expressions(definition.overlay.extra.get("url")))
+        except (Unusable, ValidationError):
+            # Building its tool reports this.
+            continue
+        yield from (Written(about, "parameter", name) for name in webhook.service.parameter_mapping)
+        for text in expressions:
+            yield Written(about, "value", text)
+            if text.startswith("$sys.") and agent.secret_parameters & set(_SESSION_PARAMETER.findall(text.lower())):
+                about.error(f"{text}: a function cannot read a secret parameter. Write the reference in plain text.")

@@ -1,0 +1,7 @@
+"""One language for conditions, `$…` references and system functions. A value is data, and is never parsed."""
+
+from .nodes import holds
+from .parsing import BadExpression, condition, render, target, template
+from .scope import Scope
+
+__all__ = ["BadExpression", "Scope", "condition", "holds", "render", "target", "template"]
