@@ -20,12 +20,7 @@ from agent_runtime.sample import AGENT_PATH, api
 
 ROOT = Path(__file__).parent.parent
 SESSION = "/v3beta1/projects/demo/locations/global/agents/pet-shop/sessions/demo"
-USER_LINES = (
-    "Do you have any dogs?",
-    "Can you deliver to me?",
-    "Help me decide which pet suits me.",
-    "I live in a flat.",
-)
+USER_LINES = ("Do you have any dogs?", "Can you deliver to me?")
 DEVICE_LOCATION = {"city": "Lisbon"}
 
 console = Console(markup=False, highlight=False)
@@ -71,10 +66,6 @@ def detect_intent(client: httpx.Client, query_input: dict[str, Any], seen: list[
             given, answer = json.dumps(use["inputActionParameters"]), use["outputActionParameters"]
             console.print(f"  OpenAPI call: {use['action']}({given}) -> {json.dumps(answer)}", style="dim")
             seen.append("an OpenAPI call" if "error" not in answer else "a failed call")
-        if task := action.get("playbookInvocation"):
-            outputs = task.get("playbookOutput")
-            step = f"returns {json.dumps(outputs.get('actionParameters', {}))}" if outputs else "takes over"
-            console.print(f"  The task playbook {task['displayName']} {step}", style="dim")
     for message in result["responseMessages"]:
         if "text" in message:
             console.print(f"agent> {message['text']['text'][0]}", style="cyan")

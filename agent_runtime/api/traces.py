@@ -127,7 +127,7 @@ def _model_call(call: ModelCall, place: Place, agent: Agent) -> JsonObject:
     examples = [
         {"exampleId": example.id, "exampleDisplayName": example.name, "retrievalStrategy": example.strategy}
         for example in (playbook.examples if playbook else ())
-        if example.name in chosen
+        if example.name in chosen and example.strategy != "NEVER"
     ]
     # Google's JSON writes 64-bit integers as strings.
     tokens = {

@@ -34,13 +34,11 @@ def next_move(turn: Turn, frame: PlaybookFrame, playbook: Playbook, catalog: Cat
 
 
 def take_outcome(turn: Turn, frame: PlaybookFrame, catalog: Catalog, outcome: Leave) -> None:
-    call = _open_calls(frame)[0]
-    call.finish(ToolResult(outcome_output(outcome.state, outcome.summary, outcome.parameters)))
+    call, outputs = _open_calls(frame)[0], catalog.public(outcome.parameters)
+    call.finish(ToolResult(outcome_output(outcome.state, outcome.summary, outputs)))
     if control := catalog.controls.get(call.action):
         asked = call.arguments["summary"], call.arguments["parameters"]
-        turn.record(
-            Handover(control.kind, control.target, False, *asked, outcome.summary, outcome.parameters, outcome.state)
-        )
+        turn.record(Handover(control.kind, control.target, False, *asked, outcome.summary, outputs, outcome.state))
 
 
 def finish(turn: Turn, playbook: Playbook, outcome: Leave) -> Move:
