@@ -86,6 +86,13 @@ def test_only_what_the_operator_must_fix_is_an_error(serve, gemini, api, logged)
     assert (refused["severity"], refused["error"]) == ("ERROR", "The model refused the request (HTTP 403)")
 
 
+def test_a_failed_turn_logs_the_steps_that_it_finished(serve, gemini, api, logged):
+    gemini.will(call("getPet", petId="7"), failure(403))
+    serve(shop(api.url)).say("pet 7?")
+    [line] = logged()
+    assert (line["outcome"], [step["kind"] for step in line["steps"]]) == ("error", ["model", "tool"])
+
+
 def test_a_fault_of_ours_is_logged_with_its_traceback_but_not_its_message(serve, api, logged, monkeypatch):
     async def broken(request, on_text):
         raise KeyError(request.input.text)

@@ -10,6 +10,7 @@ from ..ports import JsonObject
 from ..settings import Settings
 from ..toolbox import Toolbox, ToolKinds
 from .example_checks import example_problems
+from .flow_check import flow_problems
 from .grants import terraform_variables
 from .indexes import document_problems
 
@@ -60,6 +61,7 @@ def check(settings: Settings, kinds: ToolKinds) -> Findings:
         (
             *services.agent.problems,
             *toolbox.report.problems,
+            *flow_problems(services.agent),
             *example_problems(services.agent, toolbox),
             *document_problems(services, kinds),
         )

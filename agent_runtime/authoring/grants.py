@@ -27,19 +27,17 @@ _CLOUD_RUN = (
     re.compile(r"https://(?:[\w-]+---)?(?P<service>[\w-]+)-\w+-\w+\.a\.run\.app\b"),
     re.compile(r"https://(?P<region>[a-z]+-[a-z]+\d+)-(?P<project>[\w-]+)\.cloudfunctions\.net/(?P<service>[\w-]+)"),
 )
+_WEBHOOK_CREDENTIALS = ("oauthConfig", "password", "secretVersionForUsernamePassword", "serviceAccountAuthConfig")
+_HEADERS = ("requestHeaders", "secretHeaders", "secretVersionsForRequestHeaders")
 # An overlay's key, and the exported keys that it makes idle, besides its namesake.
 _REPLACES = {
-    "authentication": (
-        "oauthConfig",
-        "secretVersionForUsernamePassword",
-        "serviceAccountAuthConfig",
-        "serviceAgentAuth",
-        "username",
-    ),
+    "authentication": _WEBHOOK_CREDENTIALS,
+    "secretHeaders": ("secretVersionsForRequestHeaders",),
     "connection": ("name",),
     "dataStores": ("dataStoreConnections",),
     "documents": ("dataStoreConnections",),
 }
+_METHODS = ("get", "head", "post", "put", "patch", "delete", "options")
 # These describe the tool to the model, and may quote anything.
 _PROSE = ("description", "inputSchema", "outputSchema", "requestBody", "textSchema")
 
@@ -71,7 +69,7 @@ def _tool_needs(agent: Agent, tool: ToolDefinition) -> Iterator[tuple[str, str]]
     settings = _settings(tool)
     for variable, value in _named(settings):
         yield variable, value
-        if variable == "connections" and settings.get("endUserAuthConfig"):
+        if variable == "connections" and "endUserAuthConfig" in settings:
             yield "end_user_connections", value
     if tool.kind == "code_interpreter" and "/reasoningEngines/" in str(settings.get("sandbox")):
         yield "vertex_sandbox", ""
@@ -112,14 +110,10 @@ def _named(setting: Json, key: str = "") -> Iterator[tuple[str, str]]:
 def _sends_own_id_token(settings: JsonObject) -> bool:
     if "authentication" in settings:
         return "serviceAgentAuthConfig" in _fields(settings["authentication"])
-    # A webhook's own spelling.
-    other = settings.keys() & {
-        "oauthConfig",
-        "secretVersionForUsernamePassword",
-        "serviceAccountAuthConfig",
-        "username",
-    }
-    return not other and settings.get("serviceAgentAuth") not in ("NONE", 1)
+    headers = (name.lower() for key in _HEADERS for name in _object(settings.get(key)))
+    if "authorization" in headers or settings.keys() & _WEBHOOK_CREDENTIALS:
+        return False
+    return settings.get("serviceAgentAuth") not in ("NONE", 1)
 
 
 def _urls(agent: Agent, tool: ToolDefinition, settings: JsonObject) -> list[str]:
@@ -133,12 +127,22 @@ def _urls(agent: Agent, tool: ToolDefinition, settings: JsonObject) -> list[str]
         if not text and (file := agent.files.find(tool.folder, "schema")):
             text = agent.files.read(file)
         document = _fields(parse_yaml(text, unique_keys=False))
-    servers = document.get("servers")
-    server = _fields(servers[0]) if servers and isinstance(servers, list) else {}
+    return [
+        _server(settings, _object(operation), _object(item), document).rstrip("/") + path
+        for path, item in _object(document.get("paths")).items()
+        for method, operation in _object(item).items()
+        if method in _METHODS
+    ]
+
+
+def _server(settings: JsonObject, *levels: JsonObject) -> str:
+    servers = next((level["servers"] for level in levels if level.get("servers")), None)
+    server = _object(servers[0] if isinstance(servers, list) else servers)
+    defaults = {name: _object(variable).get("default") for name, variable in _object(server.get("variables")).items()}
     url = str(settings.get("url") or server.get("url"))
-    for name, variable in _object(server.get("variables")).items():
-        url = url.replace(f"{{{name}}}", str(_object(variable).get("default")))
-    return [url.rstrip("/") + path for path in _object(document.get("paths"))] or [url]
+    for name, value in (defaults | _object(settings.get("serverVariables"))).items():
+        url = url.replace(f"{{{name}}}", str(value))
+    return url
 
 
 def _object(value: Json) -> JsonObject:
