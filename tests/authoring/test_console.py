@@ -39,7 +39,7 @@ def test_the_trace_shows_each_step_and_markup_stays_text(visit, folder, gemini, 
     expect(turn.locator(".step", has_text="searchPets").locator("pre")).to_have_text(
         ['{"limit": 1}', json.dumps({"name": MARKUP})]
     )
-    (asked := turn.locator(".step", has_text=re.compile(r"\d+ in, 10 out")).first).click()
+    (asked := turn.locator(".step", has_text=re.compile(r"\d+ tokens in, 10 out")).first).click()
     expect(asked.get_by_text("Buy", exact=True)).to_be_visible()
     expect(asked.locator(".time")).to_have_text(re.compile(r"\d m?s"))
     assert page.locator("main img, main b").count() == 0

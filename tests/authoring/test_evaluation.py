@@ -21,7 +21,7 @@ actions:
   - agent: Order 31 is placed.
   - user: Bye.
   - agent: Goodbye.
-conversationState: OK
+playbookOutput: {state: OK, summary: Sold.}
 """
 PAY = call("invoke_Payment", summary="Rex.", parameters={"amount": 5})
 ORDER = call("placeOrder", requestBody={"petId": 7})
@@ -74,8 +74,8 @@ async def test_calls_are_answered_from_the_recording_and_the_example_is_withheld
             [("arguments", "petId = 7", "petId = 8")],
         ),
         ([ORDER, "Done.", FINISH], [("transitions", "invoke Payment", "none")]),
-        ([PAY, ORDER, "Done.", "Bye."], [("state", "OK", "PENDING")]),
-        ([PAY, ORDER, FINISH, FINISH], [("state", "PENDING", "OK")]),
+        ([PAY, ORDER, "Done.", "Bye."], [("state", 'state = "OK"', 'state = "PENDING"')]),
+        ([PAY, ORDER, FINISH, FINISH], [("state", 'state = "PENDING"', 'state = "OK"')]),
     ],
 )
 async def test_each_kind_of_slip_is_named(replay, gemini, replies, expected):
@@ -93,6 +93,35 @@ async def test_a_task_starts_from_its_examples_input(replay, gemini):
     [outcome] = await replay({"playbooks/Payment/examples/sale.yaml": example})
     assert outcome.verdict == "passed"
     assert all(text in str(gemini.prompts) for text in ("Wants Rex.", "55", "Take payment."))
+
+
+async def test_a_tasks_outputs_are_part_of_its_final_state(replay, gemini):
+    example = {"actions": [{"user": "Card."}], "playbookOutput": {"parameters": {"receipt": "r1", "undeclared": 1}}}
+    gemini.will(call("finish_playbook", state="OK", summary="Paid.", parameters={"receipt": "r2"}))
+    [outcome] = await replay({"playbooks/Payment/examples/sale.yaml": example})
+    assert differences(outcome) == [("state", 'parameters.receipt = "r1"', 'parameters.receipt = "r2"')]
+
+
+async def test_a_flows_test_case_compares_pages_and_tracked_parameters_and_calls_no_webhook(replay, api):
+    fulfilment = {"webhook": "Till", "setParameterActions": [{"parameter": "size", "value": "L"}]}
+    route = {"intent": "order", "targetPage": "Size", "triggerFulfillment": fulfilment}
+    flow = {
+        "agent.json": {"startFlow": "Shirts"},
+        "flows/Shirts/Shirts.json": {"displayName": "Shirts", "transitionRoutes": [route]},
+        "flows/Shirts/pages/Size.json": {"displayName": "Size"},
+        "intents/order/order.json": {"displayName": "order"},
+        "intents/order/trainingPhrases/en.json": {"trainingPhrases": [{"parts": [{"text": "a shirt"}]}]},
+        "webhooks/Till.json": {"displayName": "Till", "genericWebService": {"uri": api.url}},
+    }
+    recorded = {
+        "currentPage": {"name": "Pay"},
+        "triggeredIntent": {"name": "order"},
+        "sessionParameters": {"size": "M"},
+    }
+    [outcome] = await replay(
+        flow | case(("a shirt", recorded), testConfig={"flow": "Shirts", "trackingParameters": ["size"]})
+    )
+    assert differences(outcome) == [("transitions", "page Pay", "page Size"), ("state", 'size = "M"', 'size = "L"')]
 
 
 async def test_without_examples_none_is_in_the_prompt(replay, gemini):

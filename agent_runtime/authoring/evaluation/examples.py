@@ -1,33 +1,58 @@
 """Replays an example. Each turn starts from the recorded conversation, so that one slip does not spoil the rest."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from ...definition.actions import AgentUtterance, ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
 from ...definition.examples import Example
 from ...definition.shapes import State
+from ...ports import JsonObject
+from ...prompts.catalog import Catalog
+from ...prompts.controls import FINISH
+from ...prompts.shots import shot
 from ..examples.rehearsal import Called, Rehearsal
 from .scores import Exchange, Outcome, arguments_of, label, labels, line, take_match, turn_name
 
 
 async def replay_example(rehearsal: Rehearsal, example: Example, outcome: Outcome) -> None:
-    actions = [action for action in example.actions if line(action)]
+    actions = [_as_declared(action, rehearsal.catalog) for action in example.actions if line(action)]
+    finish = _finish_call(example, rehearsal.catalog)
     # A turn is what follows an input, or what the playbook does before the first one.
     starts = [0, *(at + 1 for at, action in enumerate(actions) if _is_input(action))]
-    turns = [(start, stop - 1) for start, stop in pairwise([*starts, len(actions) + 1])]
-    ends = example.state not in (None, State.PENDING)
-    turns = [(start, stop) for start, stop in turns if start < stop or (ends and 0 < start == len(actions))]
+    spans = [(start, stop - 1) for start, stop in pairwise([*starts, len(actions) + 1])]
+    turns = [(start, stop) for start, stop in spans if start < stop or (finish and 0 < start == len(actions))]
     for number, (start, stop) in enumerate(turns, 1):
         heard, recorded = line(actions[start - 1]) if start else "", actions[start:stop]
-        is_last = stop == len(actions)
-        recording = _Recording(recorded, open_ended=is_last and not ends)
+        is_last, where = stop == len(actions), turn_name(number, heard)
+        recording = _Recording(recorded, open_ended=is_last and not finish)
         replayed = await rehearsal.turn(actions[:start], recording.answer)
-        where = turn_name(number, heard)
         recording.score(outcome, where)
-        state = example.state if is_last else State.PENDING
-        leaves = any(isinstance(action, Handover) and action.transition for action in (*recorded, *replayed.actions))
-        if state and not leaves and (is_last or replayed.state is not state):
-            outcome.expect("state", where, state.value, replayed.state.value)
+        ended = replayed.state is not State.PENDING and not _leaves(replayed.actions)
+        if is_last and finish:
+            given = {"state": replayed.state, "parameters": replayed.outputs}
+            outcome.expect_values("state", where, {name: finish.get(name) for name in given}, given)
+        elif (ended and not is_last) or (is_last and example.state is State.PENDING and not _leaves(recorded)):
+            outcome.expect_values("state", where, {"state": State.PENDING}, {"state": replayed.state})
         outcome.exchanges.append(Exchange(heard, list(map(line, recorded)), list(map(line, replayed.actions))))
+
+
+def _finish_call(example: Example, catalog: Catalog) -> JsonObject | None:
+    """How the example ends its playbook, by the same rule as when it is shown to the model."""
+    last = shot(example, catalog).messages[-1]
+    return next((call.args for call in last.calls if call.name == FINISH), None)
+
+
+def _as_declared(action: ConversationAction, catalog: Catalog) -> ConversationAction:
+    """A model can pass only the parameters that the target declares."""
+    if not isinstance(action, Handover) or not (name := catalog.handover_to(action.target, action.name)):
+        return action
+    control = catalog.controls[name]
+    inputs = control.written("", action.inputs).get("parameters", {})
+    return replace(action, inputs=inputs, transition=control.move == "transition")
+
+
+def _leaves(actions: list[ConversationAction]) -> bool:
+    return any(isinstance(action, Handover) and action.transition for action in actions)
 
 
 def _is_input(action: ConversationAction) -> bool:

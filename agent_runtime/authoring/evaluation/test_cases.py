@@ -109,8 +109,17 @@ def _request(case: _Case, turn: _Turn, session: SessionName, agent: Agent, *, fi
     if first:
         config = case.test_config
         params["currentPlaybook"] = config.playbook_version.partition("/versions/")[0]
-        params["currentPage"] = config.page or (config.flow and f"{config.flow}/pages/START_PAGE")
+        params["currentPage"] = _start_page(config, agent)
     return DetectIntentRequest.read({"queryInput": query_input, "queryParams": params}).turn_request(session, None)
+
+
+def _start_page(config: _Config, agent: Agent) -> str:
+    """An export gives resource names, or display names."""
+    if named := next((name for name in (config.page, config.flow) if "/flows/" in name), None):
+        return named
+    if not (config.page or config.flow):
+        return ""
+    return f"flows/{config.flow or agent.start[1]}/pages/{config.page or 'Start Page'}"
 
 
 async def _take_turn(offline: Offline, request: TurnRequest) -> tuple[TurnResult, list[Called | AgentUtterance]]:
@@ -140,7 +149,13 @@ def _heard(request: TurnRequest) -> str:
 
 
 def _score_turn(outcome: Outcome, where: str, recorded: _Output, result: TurnResult, config: _Config) -> None:
-    # PAGE
+    if page := str(recorded.current_page or "").strip():
+        outcome.expect(
+            "transitions", where, f"page {page}", f"page {result.page.name.strip()}" if result.page else "no page"
+        )
+    if intent := str(recorded.triggered_intent or "").strip():
+        matched = result.match.intent.strip() if result.match else ""
+        outcome.expect("transitions", where, f"intent {intent}", f"intent {matched}" if matched else "no intent")
     if tracked := [name.lower() for name in config.tracking_parameters]:
         expected, actual = (
             {name.lower(): value for name, value in parameters.items() if name.lower() in tracked}

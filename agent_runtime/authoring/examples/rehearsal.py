@@ -11,18 +11,18 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from ...api.requests import ANY_AGENT
-from ...definition.actions import ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
+from ...definition.actions import ConversationAction, Handover, ToolUse
 from ...definition.agent import Agent
 from ...definition.examples import Example
 from ...definition.playbooks import Playbook
 from ...definition.shapes import Index, State
 from ...engine import batch
-from ...engine.inputs import EventInput, SessionName, TextInput, TurnRequest
+from ...engine.inputs import SessionName, TextInput, TurnRequest
 from ...engine.playbooks import Playbooks
-from ...engine.steps import AskModel, Enter, Leave
+from ...engine.steps import AskModel, Enter, Leave, Rank
 from ...engine.turn import Turn
 from ...errors import ApiError
-from ...ports import Message, ToolResult
+from ...ports import ToolResult
 from ...prompts.catalog import Actions, Catalog
 from ...prompts.shots import shot
 from ...sessions.invocations import Invocation, invocations
@@ -50,7 +50,7 @@ class Rehearsal:
         self._agent = keeping_examples(agent, lambda other: other.file != example.file)
         self._playbook, self._example = self._agent.playbooks[playbook.name], example
         self._driver = Playbooks(self._agent, actions)
-        self._catalog = Catalog(self._playbook, self._agent, actions)
+        self.catalog = Catalog(self._playbook, self._agent, actions)
 
     async def turn(self, so_far: Sequence[ConversationAction], stand_in: StandIn) -> Invocation:
         """What the playbook does after `so_far`, until it waits for the user, ends or is stopped by the stand-in."""
@@ -66,8 +66,9 @@ class Rehearsal:
                     done = await stand_in(Handover(kind, name, transition, summary, parameters))
                     if transition or not isinstance(done, Handover):
                         break
-                    state = done.state if done.state and done.state is not State.PENDING else State.OK
-                    self._driver.resume(turn, frame, Leave(state, done.output_summary, done.outputs))
+                    self._driver.resume(turn, frame, Leave(_returned(done), done.output_summary, done.outputs))
+                case Rank(take=take):
+                    take(None)
                 case None:
                     pass
                 case _:
@@ -81,19 +82,11 @@ class Rehearsal:
         turn = Turn(request, Session(), TurnResult(""), datetime.now(ZoneInfo(agent.time_zone)), language)
         enter = Enter("playbook", self._playbook.name, summary=example.input_summary, parameters=example.inputs)
         turn.session.frames.append(frame := self._driver.start(turn, enter))
-        if not so_far or not isinstance(so_far[0], UserUtterance | EventRaised):
-            so_far = [EventRaised("playbook-start"), *so_far]
-        # The playbook hears the last input itself, as that is when it chooses its examples.
-        at, heard = max(
-            (at, action) for at, action in enumerate(so_far) if isinstance(action, UserUtterance | EventRaised)
-        )
-        frame.history += self._messages(so_far[:at])
-        self._driver.hear(turn, frame, TextInput(heard.text) if heard.kind == "user" else EventInput(heard.event))
-        frame.history += self._messages(so_far[at:])[1:]
+        # An invocation that the example calls pending has returned if anything follows it.
+        actions = (replace(each, state=_returned(each)) if isinstance(each, Handover) else each for each in so_far)
+        prefix = Example("", "", "", tuple(actions), input_summary=frame.summary, inputs=frame.inputs)
+        frame.history += shot(prefix, self.catalog).messages
         return turn, frame
-
-    def _messages(self, actions: Sequence[ConversationAction]) -> Sequence[Message]:
-        return shot(Example("", "", "", tuple(actions)), self._catalog).messages
 
     async def _answer_tools(self, turn: Turn, frame: PlaybookFrame, stand_in: StandIn) -> bool:
         """False if the stand-in had no answer to one of them."""
@@ -107,3 +100,7 @@ class Rehearsal:
                     batch.finish(turn, call, ToolResult())
                     answered = False
         return answered
+
+
+def _returned(handover: Handover) -> State:
+    return handover.state if handover.state and handover.state is not State.PENDING else State.OK

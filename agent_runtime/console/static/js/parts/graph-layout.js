@@ -54,7 +54,11 @@ function inColumns(nodes) {
       level = [...new Set(level.flatMap((node) => node.out))].filter((node) => !seen.has(node) && !isCalled(node));
     }
   }
-  return [...columns, nodes.filter(isCalled)].filter((column) => column.length);
+  // A few steps that lead nowhere can stand among the tools, and spare the other edges a column.
+  const [last, called] = [columns.at(-1), nodes.filter(isCalled)];
+  if (columns.length > 2 && last.every((node) => !node.out.length)) last.push(...called);
+  else if (called.length) columns.push(called);
+  return columns;
 }
 
 function meanHeight(nodes) {

@@ -28,7 +28,7 @@ function control(schema, value, set) {
   const type = typeOf(schema);
   const isData = Array.isArray(value) || isObject(value);
   if (isData || !["string", "integer", "number", "boolean"].includes(type)) {
-    const area = jsonArea(value, set, { placeholder: formatJson(outline(schema)) });
+    const area = jsonArea(value, set, { placeholder: type ? formatJson(outline(schema)) : "JSON" });
     // An outline is easier to fill in than to copy.
     area.addEventListener("focus", () => {
       if (area.value || !schema.properties) return;
@@ -53,7 +53,7 @@ function typeOf(schema) {
 }
 
 /** A value of the schema's shape, with its required fields. */
-export function outline(schema, depth = 0) {
+function outline(schema, depth = 0) {
   const type = typeOf(schema ?? {});
   if (schema?.properties && depth < 4) {
     const names = schema.required?.length ? schema.required : Object.keys(schema.properties);

@@ -12,9 +12,20 @@ export function turnTrace(number, heard, result) {
   const usage = result.trace.flatMap((step) => step.action.usage ?? []);
   const tokens = usage.reduce((sum, used) => sum + used.input_tokens + used.output_tokens, 0);
   const totals = [duration(seconds), tokens > 0 && count(tokens, "token")].filter(Boolean).join(" · ");
-  const steps = result.trace.map((step) => stepRow(step, first, seconds));
+  // A start that follows a handover only repeats it.
+  const isNews = ({ action }, at) => action.kind !== "started" || result.trace[at - 1]?.action.kind !== "handover";
+  const steps = result.trace.filter(isNews).map((step) => stepRow(step, first, seconds));
   const title = h("header", h("span.number", number), h("bdi.heard", heard), h("span.muted", totals));
-  return h("section.turn", { ariaLabel: `Turn ${number}` }, title, steps);
+  return h("section.turn", { ariaLabel: `Turn ${number}` }, title, steps, flowLine(result));
+}
+
+function flowLine({ match, page }) {
+  const matched = match && (match.intent || match.event || match.type.toLowerCase().replace("_", " "));
+  const facts = [
+    matched && [h("span.caption", "Match"), badge(matched)],
+    page && [h("span.caption", "Page"), badge(page.name, "flow")],
+  ];
+  return (match || page) && h("footer.row.wrap", facts);
 }
 
 function stepRow({ place, action, started, ended }, first, seconds) {
@@ -44,7 +55,7 @@ const DESCRIBERS = {
   model: ({ model, usage, examples }, place) => ({
     symbol: "model",
     title: place.name,
-    note: `${usage.input_tokens} in, ${usage.output_tokens} out, ${count(examples.length, "example")}`,
+    note: `${usage.input_tokens} tokens in, ${usage.output_tokens} out · ${count(examples.length, "example")}`,
     details: [
       text("Model", model),
       text("Tokens", `${usage.input_tokens} in (${usage.cached_tokens} cached), ${usage.output_tokens} out`),

@@ -48,6 +48,7 @@ export function examplesView() {
     fill(content, editor?.element ?? emptyState("example", "No example open", hint));
     if (!element.hidden) history.replaceState(null, "", draft ? addressOf(draft) : address("examples"));
     drawList();
+    list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   }
 
   async function afterSaving(draft, greeting) {

@@ -62,6 +62,7 @@ export function mapView() {
     const shown = node ?? [...graph.nodes.values()].find(({ part }) => part.starts);
     for (const other of graph.nodes.values()) other.element.ariaCurrent = other === shown ? "true" : null;
     highlight(node);
+    shown.element.scrollIntoView({ block: "nearest", inline: "nearest" });
     fill(panel, details(shown));
   }
 
