@@ -10,7 +10,7 @@ from .definition.loader import load_agent
 from .errors import SetupError
 from .net.google import GoogleIdentity
 from .net.http import Http
-from .ports import Model, SessionStore
+from .ports import Model, Ranker, SessionStore
 from .settings import Settings
 from .toolbox import Services, Toolbox, ToolKinds
 from .turns.runner import Runtime
@@ -46,7 +46,7 @@ def build_runtime(
     services = build_services(settings, agent=agent, model=model)
     store = store or _store(settings, services.google)
     vault = _vault(settings, services.agent)
-    return Runtime(services.agent, Toolbox(kinds, services), services.model, store, vault, settings)
+    return Runtime(services.agent, Toolbox(kinds, services), services.model, store, vault, settings, _ranker(services))
 
 
 def build_services(settings: Settings, *, agent: Agent | None = None, model: Model | None = None) -> Services:
@@ -75,6 +75,16 @@ def _model(settings: Settings, http: Http, google: GoogleIdentity) -> Model:
             from .models.local import LocalModel
 
             return LocalModel(http, Path(file).expanduser() if file else None)
+
+
+def _ranker(services: Services) -> Ranker | None:
+    if not (name := services.agent.overlay.example_embeddings):
+        return None
+    from .models.embeddings import VertexRanker
+
+    settings = services.settings
+    origin = settings.agent_model_url if settings.model[0] == "vertex" else None
+    return VertexRanker(services.google, settings.google_cloud_location, origin, name)
 
 
 def _store(settings: Settings, google: GoogleIdentity) -> SessionStore:

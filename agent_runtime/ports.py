@@ -113,6 +113,11 @@ class Model(Protocol):
         """Answer before `deadline` (on `time.monotonic`), or raise an ApiError. `on_text` hears text as it comes."""
 
 
+class Ranker(Protocol):
+    async def rank(self, query: str, texts: tuple[str, ...], deadline: float) -> Sequence[int] | None:
+        """The texts' positions, nearest in meaning first. None if they cannot be ranked now."""
+
+
 # --- Tool
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 
 from ..engine import batch
 from ..engine.machine import Engine
-from ..engine.steps import AskModel, AwaitClient, Reply, RunTools
+from ..engine.steps import AskModel, AwaitClient, Rank, Reply, RunTools
 from ..engine.turn import Turn, place_of
 from ..errors import ApiError, DeadlineExceeded, Unavailable
-from ..ports import Conflict, Effect, File, Model, TextListener, ToolResult
+from ..ports import Conflict, Effect, File, Model, Ranker, TextListener, ToolResult
 from ..sessions.calls import PendingCall, Status
 from ..sessions.results import TurnResult
 from ..sessions.size import MAX_RESULT_BYTES, capped
@@ -36,6 +36,7 @@ class Attempt:
     engine: Engine
     toolbox: Toolbox
     model: Model
+    ranker: Ranker | None
     vault: Vault
     record: Record
     identity: Identity
@@ -69,6 +70,8 @@ class Attempt:
             match step:
                 case AskModel():
                     await self._ask_model(step)
+                case Rank(query, texts, take):
+                    take(await self.ranker.rank(query, texts, self.deadline) if self.ranker else None)
                 case RunTools(calls, Effect.READ):
                     await self._read(calls)
                 case RunTools([call], effect):

@@ -15,7 +15,7 @@ from ..engine.inputs import ToolAnswer, TurnRequest
 from ..engine.machine import Engine
 from ..engine.turn import Turn
 from ..errors import Aborted, ApiError, InvalidArgument
-from ..ports import Conflict, JsonObject, Model, SessionStore, TextListener
+from ..ports import Conflict, JsonObject, Model, Ranker, SessionStore, TextListener
 from ..scrubbing import REDACTED
 from ..sessions.results import TurnResult
 from ..sessions.size import KIB, MAX_PARAMETER_BYTES
@@ -33,8 +33,16 @@ LEASE_WAIT = 5.0
 
 class Runtime:
     def __init__(
-        self, agent: Agent, toolbox: Toolbox, model: Model, store: SessionStore, vault: Vault, settings: Settings
+        self,
+        agent: Agent,
+        toolbox: Toolbox,
+        model: Model,
+        store: SessionStore,
+        vault: Vault,
+        settings: Settings,
+        ranker: Ranker | None = None,
     ) -> None:
+        self._ranker = ranker
         self.agent, self.toolbox, self.model = agent, toolbox, model
         self.settings, self._store, self._vault, self._timeout = settings, store, vault, settings.turn_timeout
         self._engine = Engine(agent, toolbox.actions)
@@ -57,7 +65,17 @@ class Runtime:
             resumed = session.open_turn is not None and identity.matches(session.open_turn)
             turn = self._open_turn(engine, request, secrets, session, resumed=resumed)
             attempt = Attempt(
-                engine, self.toolbox, self.model, self._vault, record, identity, turn, deadline, on_text, begun=resumed
+                engine,
+                self.toolbox,
+                self.model,
+                self._ranker,
+                self._vault,
+                record,
+                identity,
+                turn,
+                deadline,
+                on_text,
+                begun=resumed,
             )
             try:
                 return await attempt.run()
