@@ -221,34 +221,43 @@ def test_the_choice_among_many_follows_the_conversation_and_holds_within_a_turn(
 
 
 # Each passes a parameter that its target does not declare, so Dialogflow could not have produced it.
-IMPOSSIBLE = {"Show shopping cart", "Greeting", "Customer confirms order"}
+IMPOSSIBLE = {
+    ("Steering", "product attribute ambiguity"),
+    ("Check out", "Show shopping cart"),
+    ("Greetings", "Greeting"),
+    ("Recommend Food", "Customer confirms order"),
+}
 
 
 def comparable(action, agent):
-    """Replies are trimmed, values take their declared types, and an invocation without a state is OK."""
-    if isinstance(action, AgentUtterance):
-        return AgentUtterance(action.text.strip())
-    if isinstance(action, Handover):
-        declared = agent.playbooks[action.name].inputs if action.target == "playbook" else ()
-        converted = {
-            given.name: given.converted(action.inputs[given.name]) for given in declared if given.name in action.inputs
-        }
-        return replace(action, inputs=action.inputs | converted, state=action.state or State.OK)
+    """Replies are trimmed and values take their declared types. An example does not say how a flow ends."""
+    match action:
+        case AgentUtterance(text):
+            return AgentUtterance(text.strip())
+        case Handover("flow"):
+            return replace(action, state=None, output_summary="")
+        case Handover():
+            declared = {given.name: given for given in agent.playbooks[action.name].inputs}
+            inputs = {name: declared[name].converted(value) for name, value in action.inputs.items()}
+            return replace(action, inputs=inputs, state=action.state or State.OK)
     return action
 
 
-@pytest.mark.parametrize(("name", "count"), [("apparel", 64), ("beauty", 19), ("finops", 4), ("food", 1)])
+@pytest.mark.parametrize(("name", "count"), [("apparel", 63), ("beauty", 19), ("finops", 4), ("food", 1)])
 async def test_googles_examples_replay_with_the_same_actions(tmp_path, name, count):
     path, replayed = real_data("agents", f"google-{name}"), 0
     agent = load_agent(path)
     for owner in agent.playbooks.values():
         for given in owner.examples:
-            if name == "food" and given.name in IMPOSSIBLE:
+            if (owner.name, given.name) in IMPOSSIBLE:
                 with pytest.raises(Diverged, match="not declared"):
                     await replay(agent, owner, given, path, tmp_path / "sessions.db")
                 continue
             run = await replay(agent, owner, given, path, tmp_path / "sessions.db")
-            assert run.actions == [comparable(action, agent) for action in given.actions], given.file
-            assert (run.state, run.outputs.keys()) == (final_state(given) or State.PENDING, given.outputs.keys())
+            actual, expected = ([comparable(action, agent) for action in each.actions] for each in (run, given))
+            assert actual == expected, given.file
+            # This flow ends the session, so its caller never finishes.
+            if expected[-1:] != [Handover("flow", "show_payment")]:
+                assert (run.state, run.outputs.keys()) == (final_state(given) or State.PENDING, given.outputs.keys())
             replayed += 1
     assert replayed == count
