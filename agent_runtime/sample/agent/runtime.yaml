@@ -3,3 +3,5 @@ tools:
   Pets:
     # `agent-runtime serve` and `chat` start the sample's API at this address.
     url: http://127.0.0.1:8081/sample-pet-shop
+  FAQ:
+    documents: ./faq

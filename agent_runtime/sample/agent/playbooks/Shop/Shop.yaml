@@ -6,4 +6,5 @@ instructions: |
   - When the customer asks about delivery, use ${TOOL: get_location} to learn where they are.
     - We deliver to any city within two days.
   - If the customer cannot decide on a kind of pet, use ${PLAYBOOK: Advice}.
+  - For questions about the shop, such as opening hours or returns, use ${TOOL: FAQ}.
   - Keep your answers short.
