@@ -9,7 +9,7 @@ from agent_runtime.definition.actions import AgentUtterance, Handover
 from agent_runtime.definition.loader import load_agent
 from agent_runtime.definition.shapes import State
 from agent_runtime.prompts.shots import final_state
-from tests.support.agents import real_data, shop
+from tests.support.agents import ROOT, real_data, shop
 from tests.support.gemini import call
 from tests.support.playbooks import chosen, example, nested, playbook, sent, typed
 from tests.support.replay import Diverged, replay
@@ -261,3 +261,16 @@ async def test_googles_examples_replay_with_the_same_actions(tmp_path, name, cou
                 assert (run.state, run.outputs.keys()) == (final_state(given) or State.PENDING, given.outputs.keys())
             replayed += 1
     assert replayed == count
+
+
+def test_the_manuals_example_is_shown_whole(serve, gemini, api):
+    written = (ROOT / "docs/playbooks.md").read_text().partition("```yaml\n")[2].partition("```")[0]
+    agent = merged(
+        nested(api.url),
+        playbook("Order", "${TOOL: Pets} ${PLAYBOOK: Advice}", inputs=[typed("pet", "NUMBER")]),
+        playbook("Advice", "Advise.", outputs=[typed("species")]),
+        {"playbooks/Order/examples/sold.yaml": written},
+    )
+    gemini.will("Hello.")
+    serve(agent).say("hi", currentPlaybook="Order")
+    assert all(text in gemini.system for text in ('{"pet":1}', "404 not found", '"species":"cat"', '"CANCELLED"'))

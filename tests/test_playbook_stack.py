@@ -168,3 +168,20 @@ def test_a_conversation_is_regrouped_by_invocation(client, gemini):
     assert (shop.state, shop.actions) == ("PENDING", [UserUtterance("Rex"), handover, AgentUtterance("Thanks.")])
     assert (order.state, order.actions) == ("OK", [AgentUtterance("Your name?"), UserUtterance("Ada")])
     assert (order.input_summary, order.inputs, order.outputs) == ("Wants Rex.", {"pet": 7}, {"order-id": "A1"})
+
+
+@pytest.mark.parametrize(("kind", "function"), [("TASK", "invoke_Rate"), ("ROUTINE", "transition_to_Rate")])
+def test_a_task_invokes_a_flow_and_a_routine_transitions_to_it(serve, gemini, kind, function):
+    thanks = {"messages": [{"text": {"text": ["Thanks for $session.params.stars stars."]}}]}
+    flow = {
+        "displayName": "Rate",
+        "inputParameterDefinitions": [typed("stars", "NUMBER")],
+        "transitionRoutes": [{"condition": "true", "triggerFulfillment": thanks, "targetPage": "End Flow"}],
+    }
+    agent = {"agent.json": {}, "flows/Rate/Rate.json": flow, **playbook("Shop", "${FLOW: Rate}", playbookType=kind)}
+    gemini.will(call(function, parameters={"stars": "4"}))
+    gemini.otherwise = "Anything else?"
+    response = serve(agent).say("four stars", view="FULL")
+    assert response.texts == ["Thanks for 4 stars.", "Anything else?"][: 2 if kind == "TASK" else 1]
+    assert bool(response.messages("endInteraction")) == (kind == "ROUTINE")
+    assert response.result["traceBlocks"][1]["flowTraceMetadata"]["displayName"] == "Rate"
