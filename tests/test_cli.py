@@ -39,7 +39,7 @@ def sample(run, tmp_path):
 def test_the_sample_passes_check_and_is_not_overwritten(run, sample):
     checked = run("check", "--json")
     assert checked.returncode == 0
-    assert json.loads(checked.stdout).items() >= {"tools": 2, "actions": 4, "flows": 0, "problems": []}.items()
+    assert json.loads(checked.stdout).items() >= {"tools": 3, "actions": 5, "flows": 0, "problems": []}.items()
     again = run("init")
     assert (again.returncode, "already exists" in again.stderr) == (1, True)
 
