@@ -50,12 +50,12 @@ class SystemEntity:
 
     def read(self, value: Json, words: str) -> Json:
         """A model's answer as the parameter's value. None if it does not fit."""
-        if self.pattern and not isinstance(value, dict):
+        if self.pattern and (self.schema == _TEXT or isinstance(value, str)):
             return self.exact(as_text(value).strip())
         if isinstance(value, dict):
             value = {key: part for key, part in value.items() if part not in (None, "")}
         try:
-            value = _with_real_dates(value) if value and self._validator.is_valid(value) else None
+            value = _with_real_dates(value) if value not in ("", {}) and self._validator.is_valid(value) else None
         except (ValueError, OverflowError):
             return None
         return {"original": words or as_text(list(value.values())), **value} if value and self.keeps_original else value
@@ -98,11 +98,12 @@ _WHOLE = SystemEntity("a whole number", _INTEGER, r"-?\d{1,15}", _number)
 _MEASURE = SystemEntity("an amount and its unit's symbol", _object(amount=_NUMBER, unit=_TEXT))
 _KNOWN = {
     "any": SystemEntity("any text, exactly as the user wrote it", _TEXT),
+    # 1.000 and 5:30 each have two readings, which are left to the model.
     "number": SystemEntity("a number", _NUMBER, r"-?\d{1,15}(\.\d{1,2}|\.\d{4,20})?|-?0\.\d{3}", _number),
     **dict.fromkeys(("number-integer", "cardinal", "ordinal"), _WHOLE),
     "number-sequence": SystemEntity("a string of digits", _TEXT, r"\d[\d -]*", _digits),
     "phone-number": SystemEntity("a phone number, in digits", _TEXT, r"\+?(?:[ ().-]*\d){7,15}", _digits),
-    "zip-code": SystemEntity("a postal code", _TEXT, r"\d{4,6}|\d{2,5}[ -]\d{2,4}|(?=.*\d)[A-Z\d]{2,4} ?[A-Z\d]{2,4}"),
+    "zip-code": SystemEntity("a postal code", _TEXT, r"\d{4,6}|\d{2,5}[ -]\d{2,4}|(?=\S*\d.*\d)(?i:[A-Z\d]{2,4} ?[A-Z\d]{2,4})"),
     "email": SystemEntity("an email address", _TEXT, r"[\w.+'-]+@[\w-]+(\.[\w-]+)+"),
     "url": SystemEntity("a web address", _TEXT, r"(https?://)?[\w-]+(\.[\w-]+)+([/:?#]\S*)?"),
     "percentage": SystemEntity("a percentage, as in 10%", _TEXT, r"-?\d+(\.\d+)?%"),
