@@ -109,6 +109,7 @@ def test_special_pages(serve):
     assert event(client, "a").texts == ["in A", "in B"]
     assert event(client, "again").texts == ["in B"]
     assert event(client, "back").texts == ["after", "n?"]
+    assert page_of(event(client, "a")) == "B"
     assert page_of(event(client, "top")) == "Start Page"
 
 
@@ -236,7 +237,7 @@ def test_a_task_invokes_a_flow_with_inputs_and_gets_its_outputs(serve, gemini):
     done = client.say("4")
     assert done.texts == ["That is 10."]
     assert "currentPage" not in done.result
-    assert gemini.results[0].items() >= {"state": "OK", "parameters": {"total": 10}}.items()
+    assert gemini.results[0]["output"]["parameters"] == {"total": 10}
 
 
 def test_a_routine_transitions_to_a_flow_for_good(serve, gemini):

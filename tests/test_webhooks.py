@@ -14,8 +14,8 @@ from tests.support.loopback import HANG_UP, Answer, free_port
 ERRORS = ["", ".timeout", ".bad-request", ".rejected", ".unavailable", ".not-found"]
 
 
-def hook(url, overlay=None, **service):
-    webhook = {"genericWebService": {"uri": url, **service}, "timeout": "0.3s"}
+def hook(url, overlay=None, timeout="20s", **service):
+    webhook = {"genericWebService": {"uri": url, **service}, "timeout": timeout}
     return {"webhooks/Hook.json": webhook, "runtime.yaml": {"webhooks": {"Hook": overlay or {}}}}
 
 
@@ -81,7 +81,7 @@ def test_a_reply_marks_a_parameter_invalid(serve, api):
 
 
 def slow(request):
-    time.sleep(0.5)
+    time.sleep(2)
     return {}
 
 
@@ -100,7 +100,7 @@ def slow(request):
 )
 def test_a_failure_raises_its_event_and_a_write_is_not_resent(answer, event, serve, api):
     api.handler = answer if callable(answer) else lambda request: answer
-    response = go(serve(calling(hook(api.url))))
+    response = go(serve(calling(hook(api.url, timeout="0.5s" if answer is slow else "20s"))))
     assert response.texts == ["Wait.", event]
     assert response.result["webhookStatuses"][0]["code"]
     assert len(api.requests) == 1

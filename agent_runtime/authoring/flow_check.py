@@ -18,7 +18,9 @@ _SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)")
 
 def flow_problems(agent: Agent) -> list[Problem]:
     design, report = agent.flow_design(), Report()
-    for written in (*design.expressions, *_webhook_expressions(agent, report)):
+    handlers = (handler for playbook in agent.playbooks.values() for handler in playbook.handlers)
+    in_playbooks = (written for handler in handlers for written in handler.expressions)
+    for written in (*design.expressions, *in_playbooks, *_webhook_expressions(agent, report)):
         try:
             _PARSERS[written.role](written.text)
         except BadExpression as error:

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field, ValidationError
 
@@ -15,6 +15,9 @@ from .names import Kind, Names, Source
 from .parameters import Parameter, ParameterDefinition
 from .problems import Report, Unusable, explain
 from .shapes import LlmModelSettings, Shape, Text, proto_enum
+
+if TYPE_CHECKING:
+    from .handlers import ConditionalAction
 
 # How a playbook's goal and instructions name a resource once they are loaded: by kind and display name.
 MENTION = re.compile(r"\$\{(TOOL|PLAYBOOK|FLOW):([^{}]*)\}")
@@ -35,6 +38,7 @@ class Playbook:
     flows: tuple[str, ...] = ()
     examples: tuple[Example, ...] = ()
     model_settings: ModelSettings = field(default_factory=ModelSettings)
+    handlers: "tuple[ConditionalAction, ...]" = ()
     # Why it cannot run.
     fault: str | None = None
 
@@ -111,8 +115,8 @@ def read_playbook(source: Source, files: AgentFiles, names: Names, report: Repor
     report.unknown_keys(given.extra, [*given.keys(), *_WITHOUT_EFFECT])
     if given.code_block.get("code"):
         report.error("Code blocks do not run. Move this code behind an OpenAPI or function tool.")
-    if given.handlers:
-        report.error("Conditional actions (handlers) do not run. Move them into the instructions.")
+    if given.extra.get("speechAdaptationSettings"):
+        report.warn("There is no speech, so speechAdaptationSettings has no effect.")
 
     listed: dict[Kind, list[str]] = {
         "tool": given.referenced_tools,
@@ -123,6 +127,14 @@ def read_playbook(source: Source, files: AgentFiles, names: Names, report: Repor
         kind: [name for reference in references if (name := names.resolve(kind, reference, report))]
         for kind, references in listed.items()
     }
+    if given.handlers:
+        from .handlers import read_handlers
+
+        try:
+            playbook = replace(playbook, handlers=tuple(read_handlers(given.handlers, names, used, report)))
+        except ValidationError as error:
+            report.error(explain(error))
+            return replace(playbook, fault=explain(error))
     # Old exports hold both forms, and `steps` may be stale.
     instruction = given.instruction or _Instruction()
     lines = [instruction.guidelines.strip(), *_outline(instruction.steps or given.steps)]

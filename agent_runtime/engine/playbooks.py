@@ -1,6 +1,7 @@
 """Drives a playbook's frame: the model decides, and its calls become the frame's open batch."""
 
 import time
+from typing import TYPE_CHECKING
 
 from ..definition.agent import Agent
 from ..definition.playbooks import Playbook
@@ -20,6 +21,9 @@ from . import batch, handovers, prompting, safety
 from .inputs import EventInput, TextInput, UserInput
 from .steps import Enter, Leave, Move, Reply, Step
 from .turn import Turn, place_of
+
+if TYPE_CHECKING:
+    from .conditional import ConditionalActions
 
 MAX_REFUSALS = 3
 STUCK_REPLY = "Sorry, something went wrong. Please try again."
@@ -50,6 +54,8 @@ class Playbooks:
                 line = event_text(event)
             case _:
                 raise InvalidArgument("queryInput: a playbook takes text, event or toolCallResult.")
+        if conditional := self._conditional(turn, frame):
+            conditional.hear(heard)
         _close_batch(frame, {})
         frame.history.append(Message("user", line))
         frame.plan, frame.refusals = None, 0
@@ -57,9 +63,9 @@ class Playbooks:
             safety.withhold_exchange(frame.history)
             _answer(turn, frame, safety.BLOCKED_REPLY)
 
-    def advance(self, turn: Turn, frame: PlaybookFrame) -> Step | Move:
+    def advance(self, turn: Turn, frame: PlaybookFrame) -> Step | Move | None:
         playbook = self._playbook(frame)
-        prompt = self._prompt(playbook)
+        prompt, conditional, finished = self._prompt(playbook), self._conditional(turn, frame), frame.calls
         if frame.blocked:
             return handovers.finish(turn, playbook, Leave(State.CANCELLED, "A safety filter blocked this request."))
         if not frame.history:
@@ -68,6 +74,9 @@ class Playbooks:
             if move := handovers.next_move(turn, frame, playbook, prompt.catalog):
                 return move
             self._finish_batch(turn, frame, prompt)
+        if conditional and (message := conditional.next_message(finished)):
+            _act(turn, frame, message, prompt.catalog)
+            return None
         if frame.history[-1].role == "model":
             return Reply()
         return prompting.ask(turn, frame, playbook, prompt, self._agent)
@@ -82,11 +91,12 @@ class Playbooks:
         elif safety.is_banned(message.text, self._agent, turn):
             _answer(turn, frame, safety.BLOCKED_REPLY)
         else:
-            frame.history.append(message)
             if text := message.text.strip():
                 turn.say(text)
-            catalog = self._prompt(self._playbook(frame)).catalog
-            frame.calls = [_queue(turn, call, catalog) for call in message.calls]
+            if message.calls and (conditional := self._conditional(turn, frame)):
+                conditional.hold(message)
+            else:
+                _act(turn, frame, message, self._prompt(self._playbook(frame)).catalog)
 
     def resume(self, turn: Turn, frame: PlaybookFrame, outcome: Leave) -> None:
         handovers.take_outcome(turn, frame, self._prompt(self._playbook(frame)).catalog, outcome)
@@ -115,6 +125,14 @@ class Playbooks:
             reply = "\n".join(dict.fromkeys(replies))
             _answer(turn, frame, safety.BLOCKED_REPLY if safety.is_banned(reply, self._agent, turn) else reply)
 
+    def _conditional(self, turn: Turn, frame: PlaybookFrame) -> "ConditionalActions | None":
+        playbook = self._playbook(frame)
+        if not playbook.handlers:
+            return None
+        from .conditional import ConditionalActions
+
+        return ConditionalActions(turn, frame, playbook, self._prompt(playbook).catalog, self._agent.languages[0])
+
     def _find(self, frame: PlaybookFrame) -> Playbook | None:
         return self._agent.playbooks.find(frame.id) or self._agent.playbooks.find(frame.name)
 
@@ -127,6 +145,11 @@ class Playbooks:
         if playbook.name not in self._prompts:
             self._prompts[playbook.name] = PlaybookPrompt(playbook, self._agent, self._actions)
         return self._prompts[playbook.name]
+
+
+def _act(turn: Turn, frame: PlaybookFrame, message: Message, catalog: Catalog) -> None:
+    frame.history.append(message)
+    frame.calls = [_queue(turn, call, catalog) for call in message.calls]
 
 
 def _answer(turn: Turn, frame: PlaybookFrame, text: str) -> None:

@@ -21,6 +21,32 @@ class Plan:
 
 
 @dataclass(slots=True)
+class Queued:
+    """Responses for the user, or a message whose calls are to run."""
+
+    responses: list[JsonObject] = field(default_factory=list)
+    # Whether the responses' text stands in the history as the model's, and so may end the turn.
+    in_history: bool = False
+    message: Message | None = None
+
+
+@dataclass(slots=True)
+class Triggers:
+    """Where a playbook's conditional actions stand."""
+
+    started: bool = False
+    # The event whose handlers have yet to fire.
+    event: str = ""
+    # How often in a row the user has said nothing.
+    silences: int = 0
+    # The handlers for the coming model call have had their chance.
+    selecting: bool = False
+    # By position, those that have fired since the user or the model last spoke. So none can loop.
+    fired: list[int] = field(default_factory=list)
+    queue: list[Queued] = field(default_factory=list)
+
+
+@dataclass(slots=True)
 class PlaybookFrame:
     id: str
     name: str
@@ -37,3 +63,4 @@ class PlaybookFrame:
     refusals: int = 0
     # A filter blocked the playbook before the user had spoken to it, so it must return to its caller.
     blocked: bool = False
+    triggers: Triggers | None = None

@@ -5,6 +5,7 @@ import re
 from ...definition.flows.language import Generator, in_language
 from ...definition.flows.text import as_text
 from ...ports import Completion, JsonObject, Message, ModelSettings, Prompt
+from .. import safety
 from ..expressions import render
 from .visit import USER, Visit
 
@@ -13,7 +14,7 @@ _PLACEHOLDER = re.compile(r"\$\{(conversation)\b[^}]*\}|\$([A-Za-z_]\w*(?:-\w+)*
 
 
 def model_settings(visit: Visit, own: ModelSettings = ModelSettings()) -> ModelSettings:  # noqa: B008
-    agents = visit.agent.model_settings.get(visit.turn.language, ModelSettings())
+    agents = safety.in_language(visit.agent.model_settings, visit.agent, visit.turn) or ModelSettings()
     return visit.turn.request.model_settings.over(own.over(agents))
 
 
@@ -38,7 +39,7 @@ def prompt_for(visit: Visit, generator: Generator, inputs: JsonObject) -> Prompt
         return None
     # One pass, so that nothing in a value is taken for a placeholder.
     text = _PLACEHOLDER.sub(lambda found: values.get(found[1] or found[2], found[0]), written[-1])
-    if not text.strip() or _is_banned(visit, text):
+    if not text.strip() or safety.is_banned(text, visit.agent, visit.turn):
         return None
     instructions = _INSTRUCTIONS.format(visit.turn.language)
     return Prompt(instructions, [Message("user", text)], settings=model_settings(visit, generator.settings))
@@ -46,9 +47,4 @@ def prompt_for(visit: Visit, generator: Generator, inputs: JsonObject) -> Prompt
 
 def generated(visit: Visit, completion: Completion) -> str | None:
     text = completion.message.text.strip()
-    return None if completion.blocked or not text or _is_banned(visit, text) else text
-
-
-def _is_banned(visit: Visit, text: str) -> bool:
-    banned = visit.agent.banned_phrases.get(visit.turn.language)
-    return banned is not None and banned.found_in(text)
+    return None if completion.blocked or not text or safety.is_banned(text, visit.agent, visit.turn) else text
