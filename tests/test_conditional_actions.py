@@ -10,7 +10,9 @@ from tests.support.playbooks import done, invoke, playbook, sent, typed
 
 def on(trigger, *messages, when="", **override):
     kind, key = ("lifecycleHandler", "lifecycleStage") if trigger.startswith("p") else ("eventHandler", "event")
-    return {kind: {key: trigger, "condition": when, "fulfillment": {"messages": messages, "nextActionOverride": override}}}
+    return {
+        kind: {key: trigger, "condition": when, "fulfillment": {"messages": messages, "nextActionOverride": override}}
+    }
 
 
 def get_pet(pet="7"):
@@ -61,7 +63,9 @@ def test_no_input_handlers_count(handling):
 
 def test_a_handler_reads_the_last_action_before_the_model_is_asked(handling, gemini, api):
     when = "$last-action.name = getPet AND $last-action.status = SUCCESS AND $last-action.output.sold = true"
-    client = handling(on("pre-action-selection", "$last-action.input.petId: $last-action.output.200.name is sold.", when=when))
+    client = handling(
+        on("pre-action-selection", "$last-action.input.petId: $last-action.output.200.name is sold.", when=when)
+    )
     api.handler = lambda request: {"name": "Rex", "sold": request.path.endswith("2")}
     gemini.will([call("getPet", petId="1"), call("getPet", petId="2")], call("getPet", petId="1"), "Free.")
     assert client.say("these two").texts == ["2: Rex is sold."]

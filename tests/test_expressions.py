@@ -128,7 +128,14 @@ def test_setting_a_member_leaves_other_holders_alone():
     assert (render(spelt("@price"), held)["amount"], PARAMETERS["price"]["amount"]) == (6, 5)
 
 
-OPERATORS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+OPERATORS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 comparisons = st.builds(
     lambda symbol, right: (f"$session.params.n {symbol} {right}", OPERATORS[symbol](10, right)),
     st.sampled_from(sorted(OPERATORS)),
@@ -150,11 +157,38 @@ formulas = st.recursive(
     max_leaves=20,
 )
 values = st.recursive(
-    st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**63), 2**63 - 1)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["year", "hours", "a"]), inner),
     max_leaves=5,
 )
-TOKENS = ["@n", "@list[0]", "#ADD(", "#IF(", "(", ")", "[", "]", ",", '"', "'", "\\", "$", " AND ", " OR ", "NOT ", "=", "<", ":", "1", "x", " "]
+TOKENS = [
+    "@n",
+    "@list[0]",
+    "#ADD(",
+    "#IF(",
+    "(",
+    ")",
+    "[",
+    "]",
+    ",",
+    '"',
+    "'",
+    "\\",
+    "$",
+    " AND ",
+    " OR ",
+    "NOT ",
+    "=",
+    "<",
+    ":",
+    "1",
+    "x",
+    " ",
+]
 
 
 @seeded

@@ -53,12 +53,16 @@ def handling(**fulfilment):
         (hooked(requestHeaders={"x": "$sys.func.UPPER($session.params.pin)"}), HOOK, "cannot read a secret"),
         (handling(messages=["$sys.func.LEN("]), "playbooks/Shop/Shop.json", "ends too early"),
         (handling(nextActionOverride={"dance": {"a": 1}}), "playbooks/Shop/Shop.json", "holds dance"),
-        (handling(nextActionOverride={"toolUse": {"tool": "Pets", "action": "x"}}), "playbooks/Shop/Shop.json", "no action 'x'"),
+        (
+            handling(nextActionOverride={"toolUse": {"tool": "Pets", "action": "x"}}),
+            "playbooks/Shop/Shop.json",
+            "no action 'x'",
+        ),
     ],
 )
 def test_what_cannot_run_is_named_with_its_file(files, file, message, tmp_path):
-    [(severity, named, said)] = problems(tmp_path, files)
-    assert (severity, named) == ("error", file)
+    [(named, said)] = [found[1:] for found in problems(tmp_path, files) if found[0] == "error"]
+    assert named == file
     assert message in said
 
 
@@ -80,7 +84,10 @@ def test_speech_and_the_faults_of_an_unused_flow_are_warnings(tmp_path):
     ],
 )
 def test_start_up_imports_only_what_the_agent_uses(start, unwanted, tmp_path):
-    unused = agent(page(route(when="$flow.a = 1", webhook="Hook")), files={HOOK: {"genericWebService": {"uri": "https://example.com"}}})
+    unused = agent(
+        page(route(when="$flow.a = 1", webhook="Hook")),
+        files={HOOK: {"genericWebService": {"uri": "https://example.com"}}},
+    )
     path = write_agent(tmp_path, unused | shop("https://example.com") | {"agent.json": start})
     script = f"""
 import re, sys

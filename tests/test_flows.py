@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.clients import AGENT
-from tests.support.flows import FINAL, agent, asks, flow, page, page_of, route, says, understood
+from tests.support.flows import FINAL, agent, asks, flow, page, page_of, route, understood
 from tests.support.gemini import call, finish
 
 
@@ -27,7 +27,9 @@ def test_intent_routes_go_page_then_its_groups_then_flow_then_its_groups(serve):
 
 
 def test_every_true_route_runs_until_one_has_a_target(serve):
-    start = page(route("intent", intent="hi"), route("one"), route("no", when="1 = 2"), route("two", to="P"), route("no"))
+    start = page(
+        route("intent", intent="hi"), route("one"), route("no", when="1 = 2"), route("two", to="P"), route("no")
+    )
     client = serve(agent(start, P=page(entry="there"), intents=["hi"]))
     assert client.say("hi").texts == ["intent", "one", "two", "there"]
     # A flow's condition routes count only on its start page.
@@ -134,11 +136,16 @@ def test_the_calling_page_resumes_after_the_handler_that_left(ending, said, serv
 
 def test_an_intent_matches_once_more_in_the_flow_that_it_enters(serve):
     files = flow("B", page(route("b", intent="hi", flow="C"))) | flow("C", page(route("c", intent="hi")))
-    assert serve(agent(page(route("a", intent="hi", flow="B")), intents=["hi"], files=files)).say("hi").texts == ["a", "b"]
+    assert serve(agent(page(route("a", intent="hi", flow="B")), intents=["hi"], files=files)).say("hi").texts == [
+        "a",
+        "b",
+    ]
 
 
 def test_flows_that_lead_to_each_other_outlast_the_stack(serve):
-    client = serve(agent(page(route("a", event="go", flow="B")), files=flow("B", page(route("b", event="go", flow="Main")))))
+    client = serve(
+        agent(page(route("a", event="go", flow="B")), files=flow("B", page(route("b", event="go", flow="Main"))))
+    )
     assert [event(client, "go").texts[0] for _ in range(40)] == ["a", "b"] * 20
 
 
@@ -168,7 +175,10 @@ def test_cases_are_judged_before_presets_and_filled_in_after(serve):
         return {"condition": condition, "caseContent": list(content)}
 
     nested = {"additionalCases": {"cases": [case("false", {"message": "no"}), case("", {"message": "nested"})]}}
-    cases = [case("$session.params.n = 2", {"message": "no"}), case("true", {"message": "n is $session.params.n"}, nested)]
+    cases = [
+        case("$session.params.n = 2", {"message": "no"}),
+        case("true", {"message": "n is $session.params.n"}, nested),
+    ]
     card = {"payload": {"n": "$session.params.n", "cards": [{"title": "No. $session.params.n"}]}}
     presets = {"n": "$sys.func.ADD($session.params.n, 1)", "gone": None}
     client = serve(agent(page(route(card, presets=presets, conditionalCases=[{"cases": cases}]))))
@@ -202,9 +212,15 @@ def test_what_the_user_types_is_never_expanded(serve):
 
 
 def test_a_generator_fills_its_placeholders_once(serve, gemini):
-    use = {"generator": "Poem", "inputParameters": {"about": "$session.params.x"}, "outputParameter": "$request.generative.p"}
+    use = {
+        "generator": "Poem",
+        "inputParameters": {"about": "$session.params.x"},
+        "outputParameter": "$request.generative.p",
+    }
     files = {"generators/Poem.json": {"promptText": "Rhyme $about for $last-user-utterance. It costs $5."}}
-    client = serve(agent(page(route("<$request.generative.p>", intent="hi", generators=[use])), intents=["hi"], files=files))
+    client = serve(
+        agent(page(route("<$request.generative.p>", intent="hi", generators=[use])), intents=["hi"], files=files)
+    )
     gemini.will("A $session.params.x rhyme")
     assert client.say("hi", parameters={"x": "$conversation"}).texts == ["<A $session.params.x rhyme>"]
     assert gemini.prompts[0]["contents"][0]["parts"] == [{"text": "Rhyme $conversation for hi. It costs $5."}]
@@ -230,7 +246,9 @@ def test_a_task_invokes_a_flow_with_inputs_and_gets_its_outputs(serve, gemini):
         route(when=FINAL, to="End Flow", presets={"total": "$sys.func.MULTIPLY($session.params.price, $flow.count)"}),
         form=[asks("$flow.count", "@sys.number", "How many at $flow.price?")],
     )
-    start = page(route(to="Ask"), inputParameterDefinitions=parameters("price"), outputParameterDefinitions=parameters("total"))
+    start = page(
+        route(to="Ask"), inputParameterDefinitions=parameters("price"), outputParameterDefinitions=parameters("total")
+    )
     client = serve({"agent.json": {}} | playbook("Shop", referencedFlows=["Count"]) | flow("Count", start, Ask=ask))
     gemini.will(call("invoke_Count", summary="Wants pens.", parameters={"price": 2.5}), "That is 10.")
     assert client.say("pens").texts == ["How many at 2.5?"]

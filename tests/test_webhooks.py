@@ -163,7 +163,9 @@ def test_a_flexible_webhook_keeps_values_from_changing_the_request(serve, api):
         requestBody=body,
         parameterMapping=mapping,
     )
-    client = serve(calling(files, to="A", A=page(entry="$session.params.first; $flow.ids; $request.webhook_status_code")))
+    client = serve(
+        calling(files, to="A", A=page(entry="$session.params.first; $flow.ids; $request.webhook_status_code"))
+    )
     api.handler = lambda request: {"items": [{"id": 1}, {"id": 2}, {"id": 3}]}
     typed = '../a", "b": "&c=$flow.x'
     assert go(client, parameters={"q": typed, "n": 5}).texts[-1] == "1; 2, 3; 200"

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
+from ..definition.actions import ToolUse
 from ..definition.agent import Agent
 from ..definition.flows.fulfilments import Written, review_speech
 from ..definition.flows.webhooks import Webhook
-from ..definition.problems import Problem, Report, Unusable
+from ..definition.problems import Problem, Report, Unusable, suggestion
 from ..engine.expressions import BadExpression, condition, target, template
 from ..engine.expressions.values import as_pattern
+from ..toolbox import Toolbox
 
 _PARSERS = {"condition": condition, "value": template, "parameter": target}
 _SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)")
@@ -20,7 +22,7 @@ def flow_problems(agent: Agent) -> list[Problem]:
     design, report = agent.flow_design(), Report()
     handlers = (handler for playbook in agent.playbooks.values() for handler in playbook.handlers)
     in_playbooks = (written for handler in handlers for written in handler.expressions)
-    for written in (*design.expressions, *in_playbooks, *_webhook_expressions(agent, report)):
+    for written in (*design.review(report), *in_playbooks, *_webhook_expressions(agent, report)):
         try:
             _PARSERS[written.role](written.text)
         except BadExpression as error:
@@ -34,6 +36,19 @@ def flow_problems(agent: Agent) -> list[Problem]:
                 report.about(entity_type.file, in_use=bool(design.in_use)).error(str(error))
     review_speech(agent.document, report.about(agent.files.find("", "agent") or ""))
     return [*design.problems, *report.problems]
+
+
+def forced_action_problems(agent: Agent, toolbox: Toolbox) -> list[Problem]:
+    report = Report()
+    for playbook in agent.playbooks.values():
+        for use in (handler.override for handler in playbook.handlers if isinstance(handler.override, ToolUse)):
+            # A tool that has yet to ask its service for its actions has none.
+            if (known := toolbox.actions[use.tool]) and use.action not in known:
+                message = (
+                    f"nextActionOverride: {use.tool!r} has no action {use.action!r}.{suggestion(use.action, known)}"
+                )
+                report.about(playbook.file).error(message)
+    return report.problems
 
 
 def _webhook_expressions(agent: Agent, report: Report) -> Iterator[Written]:

@@ -104,7 +104,9 @@ def _override(given: JsonObject, names: Names, used: dict[Kind, list[str]]) -> T
     unresolved = Report()
     action = read_action(given, names, unresolved) if given.keys() <= set(_ACTIONS) else None
     if not isinstance(action, ToolUse | Handover):
-        raise Unusable(f"nextActionOverride holds {', '.join(given)}. Give it one of {', '.join(_ACTIONS)} or {_FINISH}.")
+        raise Unusable(
+            f"nextActionOverride holds {', '.join(given)}. Give it one of {', '.join(_ACTIONS)} or {_FINISH}."
+        )
     if unresolved.problems:
         raise Unusable(f"nextActionOverride: {unresolved.problems[0].message}")
     if isinstance(action, ToolUse):

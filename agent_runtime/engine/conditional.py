@@ -1,6 +1,7 @@
 """A playbook's conditional actions: each that fires queues a response, a forced action or both."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ..definition.actions import Handover, ToolUse
 from ..definition.flows.text import as_text
@@ -11,6 +12,7 @@ from ..errors import FailedPrecondition
 from ..ports import Call, JsonObject, Message
 from ..prompts.catalog import Catalog
 from ..prompts.controls import FINISH
+from ..prompts.schemas import BadArguments
 from ..sessions.calls import PendingCall
 from ..sessions.playbook_frame import PlaybookFrame, Queued, Triggers
 from . import fulfilling
@@ -24,7 +26,13 @@ _NO_INPUT = "sys.no-input"
 class ConditionalActions:
     def __init__(self, turn: Turn, frame: PlaybookFrame, playbook: Playbook, catalog: Catalog, language: str) -> None:
         """`language` is the agent's default."""
-        self._turn, self._frame, self._playbook, self._catalog, self._language = turn, frame, playbook, catalog, language
+        self._turn, self._frame, self._playbook, self._catalog, self._language = (
+            turn,
+            frame,
+            playbook,
+            catalog,
+            language,
+        )
         # A session from before the playbook had any is past its start.
         self._state = frame.triggers = frame.triggers or Triggers(started=bool(frame.history))
 
@@ -107,7 +115,11 @@ class ConditionalActions:
             # What is unset is left out, as a model would leave it out.
             return Call(offer.function, offer.signature.as_called(_without_nulls(render(override.input, scope))))
         if isinstance(override, Handover):
-            name, summary, values = self._catalog.handover_to(override.target, override.name), override.input_summary, override.inputs
+            name, summary, values = (
+                self._catalog.handover_to(override.target, override.name),
+                override.input_summary,
+                override.inputs,
+            )
             arguments = {}
         else:
             name, summary, values = FINISH, override.execution_summary, override.action_parameters
@@ -119,6 +131,8 @@ class ConditionalActions:
 
     def _as_action(self, call: Call) -> JsonObject:
         if offer := self._catalog.offers.get(call.name):
+            with suppress(BadArguments):
+                return {"name": offer.action, "input": offer.signature.read(call.args)}
             return {"name": offer.action, "input": call.args}
         return self._as_control(call.name, call.args)
 

@@ -1,7 +1,7 @@
 """All that running an agent's flows needs, and what is wrong with it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 from ..files import AgentFiles
@@ -35,11 +35,17 @@ class FlowDesign:
     fallback: Generator
     # The flows that a conversation can reach.
     in_use: set[str]
+    # Those found in reading the files. `review` finds the rest.
     problems: list[Problem]
-    expressions: list[Written] = field(default_factory=list)
 
     def entity_type(self, reference: str) -> EntityType | None:
         return self.entity_types.find(reference.removeprefix("@"))
+
+    def review(self, report: Report) -> Iterator[Written]:
+        """Report what does not run or leads nowhere, and give every expression."""
+        for name, graph in self.graphs.items():
+            for part in graph.parts:
+                yield from _review(part, graph, self, report.about(part.file, in_use=name in self.in_use))
 
 
 def system_entity(reference: str) -> str | None:
@@ -66,11 +72,8 @@ def read_design(files: AgentFiles, names: Names, entrances: Iterable[str]) -> Fl
         problems=[],
     )
     _keep(design, shared, in_use=bool(design.in_use))
-    for name, graph in graphs.items():
-        _keep(design, reports[name], in_use=name in design.in_use)
-        for part in graph.parts:
-            report = Report(design.problems, part.file, name in design.in_use)
-            design.expressions += _review(part, graph, design, report)
+    for name, report in reports.items():
+        _keep(design, report, in_use=name in design.in_use)
     return design
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cached_property
 
 from ...definition.flows.design import FlowDesign, system_entity
 from ...definition.flows.graph import missing
@@ -53,7 +54,7 @@ class Entity:
             else:
                 self._expands = True
 
-    @property
+    @cached_property
     def schema(self) -> JsonObject:
         if self._system:
             return self._system.schema
@@ -63,7 +64,7 @@ class Entity:
             return {"type": "string"}
         return {"type": "string", "enum": list(dict.fromkeys(value for value, _ in self._entries))}
 
-    @property
+    @cached_property
     def description(self) -> str:
         if self._system:
             return self._system.description

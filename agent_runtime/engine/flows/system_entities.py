@@ -103,7 +103,9 @@ _KNOWN = {
     **dict.fromkeys(("number-integer", "cardinal", "ordinal"), _WHOLE),
     "number-sequence": SystemEntity("a string of digits", _TEXT, r"\d[\d -]*", _digits),
     "phone-number": SystemEntity("a phone number, in digits", _TEXT, r"\+?(?:[ ().-]*\d){7,15}", _digits),
-    "zip-code": SystemEntity("a postal code", _TEXT, r"\d{4,6}|\d{2,5}[ -]\d{2,4}|(?=\S*\d.*\d)(?i:[A-Z\d]{2,4} ?[A-Z\d]{2,4})"),
+    "zip-code": SystemEntity(
+        "a postal code", _TEXT, r"\d{4,6}|\d{2,5}[ -]\d{2,4}|(?=\S*\d.*\d)(?i:[A-Z\d]{2,4} ?[A-Z\d]{2,4})"
+    ),
     "email": SystemEntity("an email address", _TEXT, r"[\w.+'-]+@[\w-]+(\.[\w-]+)+"),
     "url": SystemEntity("a web address", _TEXT, r"(https?://)?[\w-]+(\.[\w-]+)+([/:?#]\S*)?"),
     "percentage": SystemEntity("a percentage, as in 10%", _TEXT, r"-?\d+(\.\d+)?%"),
