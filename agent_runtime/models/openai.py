@@ -30,7 +30,7 @@ class OpenAiModel:
             headers["authorization"] = f"Bearer {self._key.get_secret_value()}"
         answer = _Answer(on_text)
         request = httpx.Request("POST", self._url, headers=headers, content=orjson.dumps(body))
-        await post(self._http, request, deadline, answer.add)
+        await post(self._http, request, deadline, answer.add, streamed=on_text is not None)
         if answer.finish_reason == "content_filter":
             return Completion(Message("model"), self._model, answer.usage, blocked=True)
         return Completion(answer.message(), self._model, answer.usage)

@@ -22,27 +22,29 @@ class Refused(FailedPrecondition):
     """The model's server refused the request, and would again."""
 
 
-async def post(http: Http, request: httpx.Request, deadline: float, on_event: Callable[[JsonObject], None]) -> None:
-    """Hand over the reply's JSON: the whole body, or each server-sent event."""
+async def post(
+    http: Http, request: httpx.Request, deadline: float, on_event: Callable[[JsonObject], None], *, streamed: bool
+) -> None:
+    """Hand over the reply's JSON: each server-sent event, or else the whole body."""
+    pending = b""
+
+    def read_events(chunk: bytes) -> None:
+        nonlocal pending
+        *lines, pending = (pending + chunk).split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
+                on_event(_event(line[5:]))
+
     try:
-        async with http.stream(request, deadline) as response:
-            if response.is_success and response.headers.get("content-type", "").startswith("text/event-stream"):
-                pending = b""
-                # Not `aiter_lines`, which also splits at separators that JSON may hold, such as U+2028.
-                async for chunk in response.aiter_raw():
-                    *lines, pending = (pending + chunk).split(b"\n")
-                    for line in lines:
-                        if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
-                            on_event(_event(line[5:]))
-                return
-            reply = await Reply.read(response)
+        reply = await http.send(request, deadline, read_events if streamed else None)
     except httpx.TransportError as error:
         if time.monotonic() >= deadline - 0.01:
             raise DeadlineExceeded("The model did not answer before the turn's deadline.") from None
         raise Unavailable(f"The model at {request.url.host} cannot be reached ({type(error).__name__}).") from None
     if not reply.ok:
         raise _failure(reply)
-    on_event(_event(reply.body))
+    if not reply.headers.get("content-type", "").startswith("text/event-stream"):
+        on_event(_event(reply.body))
 
 
 def _event(data: bytes) -> JsonObject:

@@ -59,7 +59,13 @@ class VertexModel:
         url = _url(self._origin, await self._google.project(), self._location, model, streamed=on_text is not None)
         headers = await self._google.headers() | {"content-type": "application/json"}
         answer = _Answer(on_text)
-        await post(self._http, httpx.Request("POST", url, headers=headers, content=body), deadline, answer.add)
+        await post(
+            self._http,
+            httpx.Request("POST", url, headers=headers, content=body),
+            deadline,
+            answer.add,
+            streamed=on_text is not None,
+        )
         if answer.blocked:
             return Completion(Message("model"), model, answer.usage, blocked=True)
         return Completion(answer.message(prefix), model, answer.usage, signatures_refused=not signatures)

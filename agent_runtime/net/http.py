@@ -1,77 +1,29 @@
-"""Outbound HTTP: httpx's requests and responses over one long-lived connection pool.
+"""Outbound HTTP: httpx builds each request, and one long-lived pyqwest pool sends it.
 
-The transport is used without httpx's client, whose cookie jar, redirects and URL logging would each leak.
+There is no httpx client, whose cookie jar, redirects and URL logging would each leak, and no httpx transport, which
+doubles the CPU of a call.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import httpx
 import pyqwest
-from pyqwest.httpx import AsyncPyqwestTransport
 
 MAX_REPLY_BYTES = 4 * 2**20
 # The failures after which a request surely has not arrived.
 NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol, httpx.LocalProtocolError)
 
 
-class Http:
-    def __init__(self, **tls: Any) -> None:
-        """`tls` holds options of `pyqwest.HTTPTransport`: CAs, a client certificate, DNS overrides."""
-        self._options = {"tls_include_system_certs": True, "connect_timeout": 10, **tls}
-
-    @cached_property
-    def _transport(self) -> httpx.AsyncBaseTransport:
-        # Made on first use, because the server forks after it imports the function.
-        pool = pyqwest.HTTPTransport(
-            follow_redirects=False, enable_otel=False, use_system_dns=True, pool_max_idle_per_host=256, **self._options
-        )
-        return AsyncPyqwestTransport(pool)
-
-    @asynccontextmanager
-    async def stream(self, request: httpx.Request, deadline: float) -> AsyncIterator[httpx.Response]:
-        """Raises an `httpx.TransportError`. Unless it is one of NOT_SENT, the request may have arrived."""
-        try:
-            async with asyncio.timeout(deadline - time.monotonic()):
-                try:
-                    response = await self._transport.handle_async_request(request)
-                except ValueError:
-                    # Its message quotes the header, which may be a secret.
-                    raise httpx.LocalProtocolError("a header holds a line break or is not ASCII") from None
-                try:
-                    yield response
-                finally:
-                    await response.aclose()
-        except TimeoutError:
-            raise httpx.ReadTimeout("no answer in time") from None
-        except httpx.DecodingError:
-            raise httpx.ReadError("the reply does not match its Content-Encoding") from None
-
-    async def send(self, request: httpx.Request, deadline: float) -> "Reply":
-        """Read the reply, but no further than just past MAX_REPLY_BYTES."""
-        async with self.stream(request, deadline) as response:
-            return await Reply.read(response)
-
-
+@dataclass(slots=True)
 class Reply:
-    __slots__ = ("body", "headers", "status")
-
-    def __init__(self, status: int, headers: httpx.Headers, body: bytes) -> None:
-        self.status, self.headers, self.body = status, headers, body
-
-    @classmethod
-    async def read(cls, response: httpx.Response) -> "Reply":
-        chunks, size = [], 0
-        # The pool has already decompressed the body.
-        async for chunk in response.aiter_raw():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                break
-        return cls(response.status_code, response.headers, b"".join(chunks))
+    status: int
+    headers: pyqwest.Headers
+    body: bytes
 
     @property
     def ok(self) -> bool:
@@ -83,5 +35,60 @@ class Reply:
 
     @property
     def text(self) -> str:
-        headers = {"content-type": self.headers.get("content-type", "")}
+        headers = {b"content-type": self.headers.get("content-type", "").encode()}
         return httpx.Response(self.status, headers=headers, content=self.body).text
+
+
+class Http:
+    def __init__(self, **tls: Any) -> None:
+        """`tls` holds options of `pyqwest.HTTPTransport`: CAs, a client certificate, DNS overrides."""
+        self._options = {"tls_include_system_certs": True, "connect_timeout": 10, **tls}
+
+    @cached_property
+    def _pool(self) -> pyqwest.HTTPTransport:
+        # Made on first use, because the server forks after it imports the function.
+        return pyqwest.HTTPTransport(
+            follow_redirects=False, enable_otel=False, use_system_dns=True, pool_max_idle_per_host=256, **self._options
+        )
+
+    async def send(
+        self, request: httpx.Request, deadline: float, on_chunk: Callable[[bytes], None] | None = None
+    ) -> Reply:
+        """Read the reply up to just past MAX_REPLY_BYTES. `on_chunk` gets a successful one's body as it comes.
+
+        Raises an `httpx.TransportError`. Unless it is one of NOT_SENT, the request may have arrived.
+        """
+        outgoing, response = _outgoing(request), None
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                response = await self._pool.execute(outgoing)
+                reply, body = Reply(response.status, response.headers, b""), bytearray()
+                length = reply.headers.get("content-length")
+                async for chunk in response.content:
+                    body += chunk
+                    if on_chunk and reply.ok:
+                        on_chunk(bytes(chunk))
+                    # Stopping at the stated length saves waking up once more, only to learn of the end.
+                    if len(body) > MAX_REPLY_BYTES or str(len(body)) == length:
+                        break
+        except ConnectionError as error:
+            raise (httpx.ConnectError if response is None else httpx.ReadError)(str(error)) from None
+        except TimeoutError:
+            raise httpx.ReadTimeout("no answer in time") from None
+        except (pyqwest.ReadError, pyqwest.WriteError, pyqwest.RemoteProtocolError) as error:
+            raise httpx.ReadError(str(error)) from None
+        reply.body = bytes(body)
+        return reply
+
+
+def _outgoing(request: httpx.Request) -> pyqwest.Request:
+    url = request.url
+    if url.scheme not in ("http", "https"):
+        raise httpx.UnsupportedProtocol("the URL must start with http:// or https://")
+    # The pool writes the URL's own host, and HTTP/2 servers may refuse it twice.
+    headers = [pair for pair in request.headers.multi_items() if pair != ("host", url.netloc.decode())]
+    try:
+        return pyqwest.Request(request.method, str(url), pyqwest.Headers(headers), request.read())
+    except ValueError:
+        # Its message quotes the header, which may be a secret.
+        raise httpx.LocalProtocolError("a header holds a line break or is not ASCII") from None
