@@ -79,6 +79,22 @@ def test_the_archive_pauses_and_resumes_with_terraforms_settings(terraform, tmp_
     assert "/projects/shop/locations/global/" in gemini.requests[0].path
 
 
+def test_a_deployed_agent_searches_its_saved_index(tmp_path, emulator, gemini, capfd):
+    files = shop("http://127.0.0.1:9", tools={"FAQ": {"documents": "faq"}})
+    files["playbooks/Shop/Shop.json"]["referencedTools"].append("FAQ")
+    agent = write_agent(tmp_path, files | {"tools/FAQ/FAQ.json": {"dataStoreSpec": {}}, "faq/a.md": "Pets ship daily."})
+    author = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "author")}
+    subprocess.run([UV.with_name("agent-runtime"), "index", agent], env=author, check=True)
+    shutil.unpack_archive(json.loads(package(agent, tmp_path).stdout)["archive"], source := tmp_path / "source")
+
+    gemini.will(call("FAQ", query="When do pets ship?"), "Daily.")
+    settings = {"AGENT_MODEL_URL": gemini.url, "XDG_CACHE_HOME": str(tmp_path / "instance"), "K_SERVICE": "agent"}
+    with FunctionProcess(settings | {"FIRESTORE_EMULATOR_HOST": emulator}, cwd=source) as function:
+        assert function.say("When do pets ship?", session=str(uuid.uuid4())).texts == ["Daily."]
+    assert "Pets ship daily." in json.dumps(gemini.results)
+    assert "agent-runtime index" not in capfd.readouterr().err
+
+
 def test_a_zip_is_deployed_with_an_overlay_and_only_the_documents_that_it_names(terraform, tmp_path):
     export = shutil.make_archive(tmp_path / "export", "zip", write_agent(tmp_path, shop("http://127.0.0.1:9")))
     overlay = "\ufefftools:\r\n  Pets:\r\n  FAQ: {documents: ./faq}\r\n"
