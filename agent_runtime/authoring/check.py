@@ -10,7 +10,7 @@ from ..ports import JsonObject
 from ..settings import Settings
 from ..toolbox import Toolbox, ToolKinds
 from .example_checks import example_problems
-from .flow_check import flow_problems
+from .flow_check import flow_problems, forced_action_problems
 from .grants import terraform_variables
 from .indexes import document_problems
 
@@ -62,6 +62,7 @@ def check(settings: Settings, kinds: ToolKinds) -> Findings:
             *services.agent.problems,
             *toolbox.report.problems,
             *flow_problems(services.agent),
+            *forced_action_problems(services.agent, toolbox),
             *example_problems(services.agent, toolbox),
             *document_problems(services, kinds),
         )
