@@ -30,6 +30,11 @@ async def actions_of(bench: Workbench, tool: str) -> Mapping[str, Action]:
     return toolbox.actions[definition.key]
 
 
+def problems_of(bench: Workbench, tool: str) -> list[str]:
+    file = find(bench.agent.tools, "tool", tool).file
+    return [f"{file}: {problem.message}" for problem in bench.runtime.toolbox.report.problems if problem.file == file]
+
+
 def describe(action: Action) -> JsonObject:
     return {
         "name": action.name,
@@ -48,7 +53,7 @@ async def action_of(bench: Workbench, tool: str, name: str) -> Action:
         return next(iter(actions.values()))
     if name not in actions:
         hint = suggestion(name, actions) or f" It has: {', '.join(actions) or 'none'}."
-        raise NotFound(f"{tool!r} has no action {name!r}.{hint}")
+        raise NotFound(" ".join([f"{tool!r} has no action {name!r}.{hint}", *problems_of(bench, tool)]))
     return actions[name]
 
 

@@ -8,18 +8,22 @@ from rich.text import Text
 
 from ..authoring.conversation import Conversation
 from ..authoring.examples.editing import save_example
+from ..authoring.overview import links
 from ..authoring.workbench import Workbench
 from ..definition.actions import AgentUtterance, Handover, ToolUse
 from ..engine.batch import APPROVAL_ACTION, APPROVAL_TOOL
 from ..errors import ApiError, InvalidArgument
 from ..ports import JsonObject
 from ..sessions.results import ClientCall, TurnResult
+from ..sessions.trace import ModelCall
 from .common import errors, output, printable, read_parameters, to_json
 
 HELP = """\
 /set NAME=VALUE  send a session parameter with the next line (null removes it)
 /event NAME      send an event
 /save NAME       save a playbook's part of this conversation as an example
+/trace           show the last turn's model calls, stack and parameters
+/map             list how playbooks, flows and tools connect
 /new             start again, with the agent's files as they now are"""
 _AGENT = Text("agent> ", "bold cyan")
 
@@ -28,7 +32,7 @@ class Terminal:
     def __init__(self, bench: Workbench, parameters: JsonObject) -> None:
         self._bench, self._conversation = bench, Conversation(bench)
         self._initial, self._parameters = parameters, dict(parameters)
-        self._awaited: ClientCall | None = None
+        self._last = TurnResult("")
         self._streamed = ""
 
     def run(self) -> None:
@@ -42,7 +46,7 @@ class Terminal:
         output.print()
 
     def _take_input(self) -> None:
-        if call := self._awaited:
+        if call := self._last.client_call:
             return self._send({"toolCallResult": {"tool": call.tool_id, "action": call.action, **_ask_outcome(call)}})
         line = output.input(Text("you> ", "bold"))
         match line.strip().split(maxsplit=1):
@@ -52,6 +56,11 @@ class Terminal:
                 self._send({"event": {"event": name}})
             case ["/save", name]:
                 self._save(name)
+            case ["/trace"]:
+                _show_trace(self._last)
+            case ["/map"]:
+                for link in links(self._bench.agent):
+                    _note(f"{link.source[1]} {link.how} {' '.join(link.target)}")
             case ["/new"]:
                 if not self._loop.run(self._bench.reload()):
                     errors.print("The edited files do not load. `agent-runtime check` says why.", style="red")
@@ -69,7 +78,7 @@ class Terminal:
         finally:
             if self._streamed:
                 output.print()
-        self._parameters, self._awaited = {}, result.client_call
+        self._parameters, self._last = {}, result
         self._show(result)
 
     def _write(self, text: str) -> None:
@@ -111,6 +120,18 @@ class Terminal:
 
 def _note(text: str) -> None:
     output.print(printable(f"  {text}"), style="dim")
+
+
+def _show_trace(result: TurnResult) -> None:
+    for traced in result.trace:
+        took = f"{(traced.ended - traced.started) * 1000:.0f} ms"
+        match traced.action:
+            case ModelCall(_, usage, examples):
+                tokens = f"{usage.input_tokens} tokens in, {usage.output_tokens} out"
+                _note(f"{traced.place.name}: model, {took}, {tokens}. Examples: {', '.join(examples) or 'none'}")
+            case ToolUse() as use:
+                _note(f"{traced.place.name}: {use.action}, {took} -> {use.error or to_json(use.output)}")
+    _note(f"Stack: {' > '.join(place.name for place in result.stack)}. Parameters: {to_json(result.parameters)}")
 
 
 def _ask_outcome(call: ClientCall) -> JsonObject:

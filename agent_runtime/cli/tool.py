@@ -40,7 +40,7 @@ def tool(
     as_json: JsonOption = False,
 ) -> None:
     """Run one action of a tool for real, and print its output. Exits 1 if it fails."""
-    from ..authoring.tool_test import try_tool
+    from ..authoring.tool_test import problems_of, try_tool
     from ..sample.api import running_for
 
     if agent and not action and not _is_agent(agent) and (agent.name == str(agent) or agent.exists()):
@@ -56,6 +56,8 @@ def tool(
     with running_for(bench.agent):
         trial = asyncio.run(try_tool(bench, name, action, arguments, read_parameters(parameters)))
     _show(trial, as_json)
+    for problem in problems_of(bench, name) if trial.use.error else ():
+        errors.print(printable(problem), style="yellow")
     raise typer.Exit(0 if trial.use.error is None else 1)
 
 

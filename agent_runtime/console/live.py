@@ -1,6 +1,7 @@
 """The agent as its files now stand."""
 
 import asyncio
+import logging
 from pathlib import Path
 
 from watchfiles import DefaultFilter, awatch
@@ -10,6 +11,8 @@ from ..authoring.check import check
 from ..authoring.workbench import Workbench
 from ..definition.files import Folder
 from ..definition.problems import Problem
+
+log = logging.getLogger(__name__)
 
 
 class _Sources(DefaultFilter):
@@ -51,4 +54,7 @@ class LiveAgent:
             # Through its folder, since editors replace a file rather than change it.
             changes = awatch(path.parent, watch_filter=lambda _, at: at == str(path), stop_event=stop, recursive=False)
         async for _ in changes:
-            await self.reload()
+            try:
+                await self.reload()
+            except Exception:
+                log.exception("The agent could not be reloaded. It is read again at the next change.")

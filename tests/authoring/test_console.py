@@ -79,6 +79,16 @@ def test_a_person_answers_a_function_and_an_approval(visit, folder, gemini, api)
     assert [request.json for request in api.requests] == [{"petId": 7}]
 
 
+def test_a_chart_is_shown(visit, files, tmp_path, gemini):
+    files["playbooks/Shop/Shop.json"]["referencedTools"].append("code-interpreter")
+    code = json.dumps({"code": "chart('bar', [3, 5], labels=['May', 'June'])"})
+    gemini.will(call("generate_and_execute", query="Chart the sales."), code, "Here it is.")
+    page = visit(write_agent(tmp_path, files))
+    say(page, "Chart the sales.")
+    expect(chart := page.get_by_role("img", name="chart-1.svg")).to_be_visible()
+    expect(chart).not_to_have_js_property("naturalWidth", 0)
+
+
 def test_parameters_are_set_and_an_invocation_becomes_an_example(visit, folder, gemini):
     gemini.will(call("invoke_Payment", summary="Wants Rex."), "Cash or card?", "Thanks.")
     page = visit(folder)

@@ -157,6 +157,17 @@ async def test_a_test_case_runs_the_whole_agent_on_recorded_tools(replay, gemini
     assert differences(outcome) == [("tools", "Pets.placeOrder", "none"), ("transitions", "invoke Payment", "none")]
 
 
+async def test_a_connector_is_not_even_asked_for_its_schemas(replay, files, gemini, api):
+    listing = {"entityOperation": {"entityId": "Orders", "operation": "LIST"}}
+    spec = {"name": "projects/p/locations/l/connections/c", "actions": [listing]}
+    files["playbooks/Shop/Shop.json"]["referencedTools"] = ["Db"]
+    files["runtime.yaml"]["tools"]["Db"] = {"url": api.url}
+    gemini.will(lambda body: call(body["tools"][0]["functionDeclarations"][0]["name"]), "None.")
+    added = case(("Orders?", {"currentPage": {"name": "Any"}})) | {"tools/Db.json": {"connectorSpec": spec}}
+    await replay(added)
+    assert gemini.results == [{"error": "The recording holds no answer to this call."}]
+
+
 async def test_all_of_a_real_export_is_replayed(bench_for, gemini):
     gemini.otherwise = "Hello."
     outcomes = [outcome async for outcome in Evaluation(bench_for(real_data("agents", "google-apparel"))).outcomes()]

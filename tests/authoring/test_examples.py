@@ -159,6 +159,8 @@ def test_nothing_is_overwritten(bench, folder):
     save_example(bench, new := Draft("Shop", Example("", "New", "", ())))
     with pytest.raises(Aborted, match="already exists"):
         save_example(bench, new)
+    with pytest.raises(Aborted, match="already has an example"):
+        save_example(bench, Draft("Shop", Example("", "buy", "", ())))
     assert (folder / FILE).read_text().endswith("# Theirs.\n")
     assert sorted(path.name for path in (folder / FILE).parent.iterdir()) == ["New.json", "buy.yaml"]
 
@@ -211,8 +213,9 @@ def test_chat_saves_the_chosen_invocation(run, bench_for, folder, gemini):
         call("finish_playbook", state="OK", summary="Paid.", parameters={"receipt": "r1"}),
         "Thanks.",
     )
-    chat = run("chat", folder, "--set", "pin=secret-pin", typed="Rex\ncard, secret-pin\n/save Card\n2\n")
+    chat = run("chat", folder, "--set", "pin=secret-pin", typed="Rex\ncard, secret-pin\n/trace\n/map\n/save Card\n2\n")
     assert "Saved playbooks/Payment/examples/Card.yaml" in chat.stdout, chat.stderr
+    assert all(shown in chat.stdout for shown in ("10 out. Examples: Buy", "Shop invokes playbook Payment"))
     assert chat.stdout.count("Cash or card?") == 1
     [example] = bench_for(folder).agent.playbooks["Payment"].examples
     assert example.actions == (AgentUtterance("Cash or card?"), UserUtterance("card, [redacted]"))

@@ -40,6 +40,11 @@ def test_a_secret_signs_the_call_and_is_not_shown(run, files, tmp_path, api):
     assert json.loads(ran.stdout) == {"saw": "Bearer [redacted]"}
 
 
+def test_a_broken_tool_says_why(run, folder):
+    (folder / "tools/Pets/schema.yaml").unlink()
+    assert "tools/Pets/schema.yaml" in run("tool", folder, "Pets", "getPet").stderr
+
+
 def test_tools_are_listed(run, folder):
     assert "getPet(petId)  read" in run("tool", folder).stdout
 

@@ -1,6 +1,6 @@
 """A runtime that can reach nothing but the model: its tools answer from a recording, and its sessions are in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...bootstrap import build_runtime
@@ -8,7 +8,7 @@ from ...definition.actions import ToolUse
 from ...definition.agent import Agent
 from ...definition.problems import Report
 from ...definition.tools import ToolDefinition
-from ...ports import Action, CallContext, Discovering, JsonObject, Stored, Tool, ToolResult
+from ...ports import Action, CallContext, JsonObject, Stored, Tool, ToolResult
 from ...toolbox import Services, ToolKind
 from ...turns.runner import Runtime
 from ..examples.rehearsal import Called
@@ -17,9 +17,10 @@ from .scores import take_match
 
 
 class Offline:
-    def __init__(self, bench: Workbench, agent: Agent, known_calls: Iterable[ToolUse]) -> None:
-        """`known_calls` describe the tools that would have to ask their service what actions they have."""
-        self._kinds, self._known_calls = bench.kinds, list(known_calls)
+    def __init__(self, bench: Workbench, agent: Agent) -> None:
+        self._kinds = bench.kinds
+        # Embeddings are another service, so examples are ranked by their words.
+        agent = replace(agent, overlay=agent.overlay.model_copy(update={"example_embeddings": ""}))
         # What the tools answer from, by session id. Each entry is used once.
         self.recordings: dict[str, list[Called]] = {}
         self.runtime: Runtime = build_runtime(
@@ -31,25 +32,14 @@ class Offline:
             return None
 
         def build(definition: ToolDefinition, services: Services, report: Report) -> Tool:
-            tool = real(definition, services, report)
-            actions = tool.actions
-            if isinstance(tool, Discovering) and not actions:
-                actions = _actions_seen(definition, self._known_calls)
+            actions = real(definition, services, report).actions
             return _RecordedTool(self, definition.key, [replace(action, runs_on="server") for action in actions])
 
         return build
 
 
-def _actions_seen(definition: ToolDefinition, calls: list[ToolUse]) -> list[Action]:
-    inputs: dict[str, JsonObject] = {name: {} for name in definition.overlay.actions}
-    for call in calls:
-        if call.tool == definition.name:
-            inputs.setdefault(call.action, {}).update({name: {} for name in call.input})
-    return [Action(name, definition.description, {"type": "object", "properties": own}) for name, own in inputs.items()]
-
-
 class _RecordedTool:
-    """Holds no reference to the real tool."""
+    """Offers the real tool's actions, but never runs them, nor lets it ask its service about them."""
 
     def __init__(self, offline: Offline, key: str, actions: Sequence[Action]) -> None:
         self._offline, self._key, self.actions = offline, key, actions

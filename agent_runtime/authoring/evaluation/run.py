@@ -8,7 +8,6 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from ...definition.actions import ToolUse
 from ...definition.agent import Agent
 from ...definition.examples import Example
 from ...definition.playbooks import Playbook
@@ -60,8 +59,7 @@ class Evaluation:
 
     def _all_jobs(self, agent: Agent) -> Iterator[_Job]:
         examples = [(playbook, example) for playbook in agent.playbooks.values() for example in playbook.examples]
-        calls = [action for _, example in examples for action in example.actions if isinstance(action, ToolUse)]
-        offline = Offline(self._bench, self._agent, calls)
+        offline = Offline(self._bench, self._agent)
         for playbook, example in examples:
             replay = partial(self._replay_example, offline.runtime.toolbox.actions, playbook, example)
             yield _Job(Outcome(example.name, example.file, playbook.name), replay)

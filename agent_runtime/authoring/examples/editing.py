@@ -1,6 +1,7 @@
 """Opens, saves and deletes examples."""
 
 import json
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from posixpath import dirname, splitext
@@ -15,7 +16,7 @@ from ...definition.examples import Example, read_example
 from ...definition.names import Names
 from ...definition.playbooks import Playbook
 from ...definition.problems import Report, Unusable, explain
-from ...errors import FailedPrecondition, InvalidArgument, NotFound
+from ...errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
 from ...ports import Json, JsonObject
 from .. import saving
 from ..workbench import Workbench, find
@@ -58,10 +59,12 @@ def save_example(bench: Workbench, draft: Draft) -> Draft:
     example = _without_secret_fields(bench.without_secrets(draft.example), agent)
     _check(example, playbook)
     if draft.version is None:
+        if any(other.name.casefold() == example.name.strip().casefold() for other in playbook.examples):
+            raise Aborted(f"{playbook.name!r} already has an example called {example.name!r}. Choose another name.")
         file = f"{examples_folder(agent, playbook)}/{saving.file_stem(example.name)}"
         file, old = file + saving.suffix_beside(playbook.file), b""
     else:
-        _check_belongs(agent, playbook, file := example.file)
+        _check_belongs(agent, playbook, file := draft.example.file)
         old = saving.read_unchanged(agent, file, draft.version)
     try:
         content = _edited(agent, file, old, example, draft.origins if old else ())
@@ -72,7 +75,9 @@ def save_example(bench: Workbench, draft: Draft) -> Draft:
 
 
 def _edited(agent: Agent, file: str, old: bytes, example: Example, origins: Sequence[int | None]) -> bytes:
-    document = _parse(file, old) if old else {}
+    is_json = file.lower().endswith(".json")
+    # In an export, everything has an id.
+    document: JsonObject = _parse(file, old) if old else {"name": str(uuid.uuid4())} if is_json else {}
     before = _read(agent, document, file) if old else None
     items: list[Json] = document.get("actions") or []
     # The loader passes over empty entries, so its positions are not the file's.
@@ -80,7 +85,6 @@ def _edited(agent: Agent, file: str, old: bytes, example: Example, origins: Sequ
     origins = origins or [None] * len(example.actions)
     if len(origins) != len(example.actions) or not set(origins) <= {None, *range(len(positions))}:
         raise InvalidArgument("origins: give one for each action, each a position in the saved example or null.")
-    is_json = file.lower().endswith(".json")
     actions = [
         new_action(action, agent, short=not is_json)
         if before is None or origin is None

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { fill, h } from "../dom.js";
 import { partsOf } from "../state.js";
-import { button, field, jsonArea, select, textArea, textInput } from "./controls.js";
+import { button, field, jsonArea, jsonIsValid, select, textArea, textInput } from "./controls.js";
 import { inputForm } from "./input-form.js";
 import { attempt, badge } from "./notices.js";
 import { givenParameters } from "./parameters.js";
@@ -110,7 +110,7 @@ function toolFields(use, set, onChange) {
     const whole = () => field("Input", jsonArea(use.input, set("input"), { object: true }));
     fill(inputs, action?.input_schema.properties ? inputForm(action.input_schema, use.input, onChange) : whole());
     const runs = action && action.runs_on !== "client";
-    fill(runner, runs && [run, action.effect !== "read" && badge("Changes real data", "warning")]);
+    fill(runner, runs && [run, action.effect !== "read" && badge("May change real data", "warning")]);
   }
 
   function drawResult() {
@@ -123,6 +123,7 @@ function toolFields(use, set, onChange) {
 
   const run = button("Run to fill in the output", "play", () =>
     attempt(run, failure, async () => {
+      if (!jsonIsValid(inputs)) return;
       const given = { tool: use.tool, action: use.action, arguments: use.input, parameters: givenParameters() };
       const { output, error, status } = (await call("run_tool", given)).use;
       Object.assign(use, { output, error, status });

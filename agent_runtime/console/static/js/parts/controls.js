@@ -24,6 +24,11 @@ export function form(selector, onSubmit, ...children) {
   return h(`form${selector}`, { onsubmit }, children);
 }
 
+/** For a button that is not its form's own: false, with the reason shown, if some JSON in `container` is broken. */
+export function jsonIsValid(container) {
+  return container.querySelector("textarea:invalid")?.reportValidity() ?? true;
+}
+
 let fields = 0;
 
 export function field(label, control, hint) {

@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { fill, h } from "../dom.js";
 import { NEW_ACTIONS, STATES, boundaryFields, orNull, setterFor } from "../parts/action-fields.js";
 import { createActionList } from "../parts/action-list.js";
-import { button, field, form, iconButton, select, submitButton, textInput } from "../parts/controls.js";
+import { button, field, form, iconButton, jsonIsValid, select, submitButton, textInput } from "../parts/controls.js";
 import { attempt, badge, notice, problemNotices, problemsWith } from "../parts/notices.js";
 import { givenParameters } from "../parts/parameters.js";
 import { state } from "../state.js";
@@ -127,6 +127,7 @@ function nextActions(list, current, onEnded) {
   const line = textInput("", () => {}, { placeholder: "What the user says next", ariaLabel: "User input", onkeydown });
   const generate = button("Generate", "model", () =>
     attempt(generate, outlet, async () => {
+      if (!jsonIsValid(generate.form)) return;
       if (line.value.trim()) list.add({ kind: "user", text: line.value.trim() });
       line.value = "";
       const { generated } = await call("generate", { draft: current(), parameters: givenParameters() });

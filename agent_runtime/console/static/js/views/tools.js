@@ -33,6 +33,7 @@ export function toolsView() {
     const hadFocus = list.contains(document.activeElement);
     fill(list, tools.map(entry));
     if (hadFocus) list.querySelector("[aria-current]")?.focus();
+    list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
     if (chosen[0] === "new") {
       drafting ??= newToolPage(() => (drafting = null));
       if (!drafting.isConnected) fill(content, drafting);
@@ -77,7 +78,7 @@ function tester(tool, actions, kept) {
     const description = action.description !== tool.description && h("p", { dir: "auto" }, action.description);
     fill(inputs, description, inputForm(action.input_schema, kept.inputs.get(action.name), () => {}));
     if (action.runs_on === "client") fill(footer, notice("info", "Your client runs a function tool. Try it in the simulator."));
-    else fill(footer, run, action.effect === "read" ? badge("Only reads") : badge("Changes real data", "warning"));
+    else fill(footer, run, action.effect === "read" ? badge("Only reads") : badge("May change real data", "warning"));
   }
 
   const submit = () =>
