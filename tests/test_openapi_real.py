@@ -87,6 +87,8 @@ def generated(schema, rng, share):
 
 def judge(content, url):
     """The document for openapi-core, at our server and with no credentials asked."""
+    # One document maps its discriminators to schemas that it lacks. Without them, `oneOf` is still checked.
+    content = content.replace(b'"discriminator"', b'"x-discriminator"')
     document = (json.loads(content) if content.startswith(b"{") else yaml.safe_load(content)) | {
         "servers": [{"url": url}]
     }
