@@ -119,7 +119,7 @@ def test_a_credential_from_each_source_signs_the_call_and_appears_nowhere(
     stored = b"".join(file.read_bytes() for file in tmp_path.glob("sessions.db*"))
     everything = str([response.text, gemini.prompts, caplog.text, capfd.readouterr(), stored])
     assert "marker" not in everything
-    assert base64.b64encode(f"me:{KEY}".encode()).decode() not in everything
+    assert not any(base64.b64encode(text.encode()).decode()[:12] in everything for text in (KEY, f"me:{KEY}"))
     assert "marker" not in repr(client.runtime.agent)
 
 
@@ -422,6 +422,7 @@ def test_an_approved_call_runs_as_shown_with_its_secrets(serve, gemini, api):
         ({"authentication": {"bearerTokenConfig": {"token": f"{KEY} $env.X"}}}, "must be a whole reference"),
         ({"authentication": {"bearerTokenConfig": {"token": KEY}, "serviceAgentAuthConfig": {}}}, "Keep one kind"),
         ({"authentication": KEY}, "authentication: Input should be an object"),
+        ({"url": "http://shop.test", "authentication": FROM_SESSION}, "warning: Credentials would reach shop.test"),
         ({"url": "http://me:marker@127.0.0.1:9"}, "holds a user name or password"),
         ({"tlsConfig": {"caCerts": [{"cert": KEY}]}}, "A CA certificate cannot be read"),
     ],

@@ -96,6 +96,11 @@ def judge(content, url):
     for item in document["paths"].values():
         for holder in (item, *(each for each in item.values() if isinstance(each, dict))):
             holder.pop("servers", None), holder.pop("security", None)
+            for parameter in holder.get("parameters", ()):
+                # It cannot split a header into an array that may also be null.
+                match parameter:
+                    case {"schema": {"anyOf": [only, {"type": "null"}]}}:
+                        parameter["schema"] = only
     return OpenAPI.from_dict(document, config=Config(spec_validator_cls=None))
 
 
@@ -120,7 +125,8 @@ async def test_every_operation_is_declared_and_sent_validly(name, tmp_path, api)
         check(Settings.load(agent_path=path, agent_model="vertex"), find_kind).toolbox,
         judge(content, api.url),
     )
-    assert (len(toolbox.actions["Api"]), toolbox.report.problems) == (DOCUMENTS[name], [])
+    assert len(toolbox.actions["Api"]) == DOCUMENTS[name]
+    assert all("Every model call will describe" in problem.message for problem in toolbox.report.problems)
     for action in toolbox.actions["Api"].values():
         signature = Signature(action.input_schema)
         assert_legal(declared := signature.declared())

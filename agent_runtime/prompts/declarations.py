@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import orjson
 
@@ -11,7 +11,7 @@ from ..ports import Json, JsonObject
 from .outlines import Outline, Outlines
 
 # Past this many nodes, the deepest objects give only the names of their optional fields.
-MAX_NODES = 500
+MAX_NODES = 400
 # Each level takes two of the 32 that Gemini allows.
 _MAX_NESTING = 13
 # The arguments and the body's fields are declared whatever their number, within reason.
@@ -31,6 +31,7 @@ _IN_WORDS = {
     "multipleOf": "A multiple of {}.",
     "uniqueItems": "No item twice.",
 }
+_NOT_FOR_BRANCHES = ("description", "default", "allOf")
 _ANYTHING: JsonObject = {
     "anyOf": [
         *({"type": kind} for kind in ("string", "number", "boolean", "object")),
@@ -65,12 +66,13 @@ def as_text(value: Json) -> str:
 
 
 def declare(schema: JsonObject, outlines: Outlines) -> JsonObject:
+    """The deepest draft that is not too large."""
+    draft = _Draft(outlines, _LEAST_DEPTH)
+    declared = draft.root(schema)
     with suppress(_TooLarge):
-        return _Draft(outlines, _MAX_NESTING).root(schema)
-    declared = _Draft(outlines, _LEAST_DEPTH).root(schema)
-    with suppress(_TooLarge):
-        for depth in range(_LEAST_DEPTH + 1, _MAX_NESTING):
-            declared = _Draft(outlines, depth).root(schema)
+        while draft.left_out and draft.nodes + draft.left_out <= MAX_NODES:
+            draft = _Draft(outlines, draft.depth + 1)
+            declared = draft.root(schema)
     return declared
 
 
@@ -78,8 +80,7 @@ class _TooLarge(Exception):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class _Place:
+class _Place(NamedTuple):
     objects: int = 0
     nesting: int = 0
     # The shapes around this one. To meet one again is recursion.
@@ -92,22 +93,24 @@ class _Draft:
     """One attempt at a declaration, down to `depth` levels of objects."""
 
     def __init__(self, outlines: Outlines, depth: int) -> None:
-        self._outlines, self._depth, self._nodes = outlines, depth, 0
+        self._outlines, self.depth = outlines, depth
+        # `left_out` counts the fields that the next level would add.
+        self.nodes = self.left_out = 0
 
     def root(self, schema: JsonObject) -> JsonObject:
         declared = self._object(schema, _Place())
         return {"type": "object", "properties": {}, **declared}
 
     def _node(self, schema: Json, place: _Place) -> JsonObject:
-        self._nodes += 1
-        if self._nodes > MAX_NODES and self._depth > _LEAST_DEPTH:
+        self.nodes += 1
+        if self.nodes > MAX_NODES and self.depth > _LEAST_DEPTH:
             raise _TooLarge
         outline = self._outlines.of(schema)
         keywords = outline.keywords
         shape = (*outline.references, *outline.properties) if outline.references else None
         recurs = shape is not None and shape in place.inside
         within = _Place(place.objects, place.nesting + 1, (*place.inside, shape), place.aliases)
-        is_cut = recurs or place.nesting >= _MAX_NESTING - 1 or self._nodes > _MOST_NODES
+        is_cut = recurs or place.nesting >= _MAX_NESTING - 1 or self.nodes > _MOST_NODES
 
         if members := keywords.get("enum"):
             declared = _enum(members)
@@ -115,22 +118,21 @@ class _Draft:
             declared = _ANYTHING if is_cut else self._union(schema, outline, within)
         else:
             declared = _either([self._typed(kind, schema, within, is_cut) for kind in outline.types])
-        notes = [text.format(keywords[key]) for key, text in _IN_WORDS.items() if keywords.get(key, False) is not False]
-        own = keywords.get("description") or ""
+        notes = [_IN_WORDS[key].format(v) for key, v in keywords.items() if key in _IN_WORDS and v is not False]
+        own = str(keywords.get("description") or "")
         declared = _described(declared, own, *notes, "Shaped like the one that it is in." if recurs else "")
         if isinstance(default := keywords.get("default"), str | int | float):
             declared["default"] = as_text(default) if "enum" in declared else default
         return declared
 
     def _union(self, schema: Json, outline: Outline, place: _Place) -> JsonObject:
-        place = replace(place, aliases=place.aliases or aliases(self._outlines.members(schema)))
+        place = place._replace(aliases=place.aliases or aliases(self._outlines.members(schema)))
         if outline.unions[1:] and self._outlines.members(schema):
             return self._typed("object", schema, place, is_cut=False)
-        shared = {
-            key: value for key, value in outline.keywords.items() if key not in ("description", "default", "allOf")
-        }
-        shared |= {"required": outline.required} | ({"type": outline.types} if outline.types else {})
-        return _either([self._node({"allOf": [branch, shared]}, place) for branch in outline.unions[0]])
+        shared = {key: value for key, value in outline.keywords.items() if key not in _NOT_FOR_BRANCHES}
+        shared |= {key: value for key, value in (("required", outline.required), ("type", outline.types)) if value}
+        branches = ({"allOf": [branch, shared]} if shared else branch for branch in outline.unions[0])
+        return _either([self._node(branch, place) for branch in branches])
 
     def _typed(self, kind: str, schema: Json, place: _Place, is_cut: bool) -> JsonObject:
         outline = self._outlines.of(schema)
@@ -138,7 +140,7 @@ class _Draft:
         declared = {"type": kind} | {key: keywords[key] for key in _KEYWORDS.get(kind, ()) if key in keywords}
         if kind == "array":
             items = {"anyOf": keywords["prefixItems"]} if "prefixItems" in keywords else keywords.get("items")
-            declared["items"] = _ANYTHING if is_cut else self._node(items, replace(place, aliases=None))
+            declared["items"] = _ANYTHING if is_cut else self._node(items, place._replace(aliases=None))
         elif kind == "object" and is_cut:
             names = (f"{name} (required)" if name in outline.required else name for name in self._shown(schema))
             declared = _described(declared, _listed("Fields", names))
@@ -151,8 +153,10 @@ class _Draft:
         names = place.aliases or aliases(self._outlines.members(schema))
         within = _Place(place.objects + 1, place.nesting, place.inside)
         declared: JsonObject = {}
-        if place.objects >= self._depth:
-            declared = _described({}, _listed("Optional fields", (n for n in members if n not in outline.required)))
+        if place.objects >= self.depth:
+            optional = [name for name in members if name not in outline.required]
+            self.left_out += len(optional)
+            declared = _described({}, _listed("Optional fields", optional))
             members = {name: inner for name, inner in members.items() if name in outline.required}
         if members:
             declared["properties"] = {
@@ -188,6 +192,8 @@ def _enum(members: list[Json]) -> JsonObject:
 
 
 def _either(choices: list[JsonObject]) -> JsonObject:
+    if len(choices) == 1:
+        return choices[0]
     flat = [inner for choice in choices for inner in (choice["anyOf"] if choice.keys() == {"anyOf"} else [choice])]
     distinct = list({orjson.dumps(choice): choice for choice in flat if choice.get("type") != "null"}.values())
     if not distinct:

@@ -66,6 +66,7 @@ class Outlines:
         self._root = root
         # By `id`. Each entry holds its schema, so that the id is not used again.
         self._outlines: dict[int, tuple[Json, Outline]] = {}
+        self._referred: dict[str, Outline] = {}
         self._choices: dict[int, list[Outline]] = {}
         self._members: dict[int, JsonObject] = {}
         self._inner: dict[tuple[int, str], Json] = {}
@@ -85,12 +86,19 @@ class Outlines:
     def of(self, schema: Json) -> Outline:
         if (known := self._outlines.get(id(schema))) is not None:
             return known[1]
+        if isinstance(schema, dict) and len(schema) == 1 and isinstance(reference := schema.get("$ref"), str):
+            outline = self._referred.get(reference) or self._referred.setdefault(reference, self._worked_out(schema))
+        else:
+            outline = self._worked_out(schema)
+        self._outlines[id(schema)] = schema, outline
+        return outline
+
+    def _worked_out(self, schema: Json) -> Outline:
         outline = Outline()
         for part in self._parts(schema):
             outline.add(part)
         if not outline.types:
             outline.types = [kind for keyword, kind in _IMPLIED_TYPES.items() if keyword in outline.keywords][:1]
-        self._outlines[id(schema)] = schema, outline
         return outline
 
     def _parts(self, schema: Json) -> Iterator[JsonObject]:

@@ -44,7 +44,7 @@ class Cloud(Loopback):
         tls = server_tls(authority, *HOSTS)
 
         class Tunnel(self.RequestHandlerClass):
-            def do_CONNECT(self):
+            def do_CONNECT(self):  # noqa: N802
                 self.send_response(200)
                 self.end_headers()
                 self.request = tls.wrap_socket(self.request, server_side=True)

@@ -27,6 +27,8 @@ _CUT_CHARACTERS = 100_000
 # A gateway gave up on the server behind it, which may still have acted.
 _GATEWAY_FAILURES = (502, 504)
 log = logging.getLogger(__name__)
+# At DEBUG it logs whole URLs, and a query may hold a key.
+logging.getLogger("pyqwest").setLevel(logging.INFO)
 
 _Signed = list[tuple[Signer, Credential]]
 
@@ -69,16 +71,12 @@ class Endpoint:
             reason = Scrubber(secrets)(str(error)) or "Its credentials did not come in time."
             log.warning("A call to %s was not sent. %s", request.url.host, reason)
             return Outcome(error=f"The call was not sent. {reason}", failure="credentials")
-        except NOT_SENT as error:
+        except httpx.TransportError as error:
+            reason = Scrubber(secrets)(str(error).replace(str(request.url), request.url.host))
+            log.warning("A call to %s failed: %s", request.url.host, reason)
             if self._route:
                 self._route.discard()
-            reason = Scrubber(secrets)(str(error).replace(str(request.url), request.url.host))
-            log.warning("%s cannot be reached: %s", request.url.host, reason)
-            return Outcome(error=f"The server cannot be reached, so nothing was sent: {reason}", failure="unreachable")
-        except httpx.TimeoutException:
-            return Outcome(error="The server did not answer in time.", outcome_unknown=True, failure="timeout")
-        except httpx.TransportError:
-            return Outcome(error="The connection broke before a whole answer.", outcome_unknown=True, failure="dropped")
+            return _no_reply(error, reason)
         return _outcome(reply, Scrubber(secrets), writes=context.idempotency_key is not None)
 
     async def _credentials(
@@ -98,6 +96,14 @@ class Endpoint:
         async with asyncio.timeout(context.deadline - time.monotonic()):
             http = await self._route.to(request, context) if self._route else self._http
         return await http.send(request, context.deadline)
+
+
+def _no_reply(error: httpx.TransportError, reason: str) -> Outcome:
+    if isinstance(error, NOT_SENT):
+        return Outcome(error=f"The server cannot be reached, so nothing was sent: {reason}", failure="unreachable")
+    if isinstance(error, httpx.TimeoutException):
+        return Outcome(error="The server did not answer in time.", outcome_unknown=True, failure="timeout")
+    return Outcome(error="The connection broke before a whole answer.", outcome_unknown=True, failure="dropped")
 
 
 def _outcome(reply: Reply, scrub: Scrubber, *, writes: bool) -> Outcome:

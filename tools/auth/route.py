@@ -51,11 +51,13 @@ class Route:
 
     async def to(self, request: httpx.Request, context: CallContext) -> Http:
         """The pool that reaches the request's server."""
-        if not (self._authorities or self._certificate or self._service):
+        # An overlay that points the tool at this machine has no use for the export's private network.
+        is_private = bool(self._service) and not is_loopback(request.url)
+        if not (self._authorities or self._certificate or is_private):
             return self._services.http
         if request.url.scheme == "https":
             self._keys = [await source(context) for source in self._key_sources]
-        if self._service:
+        if is_private:
             self._resolved = await self._addresses.get()
             # A port in the URL would beat the endpoint's. The Host header keeps it.
             request.url = request.url.copy_with(port=None)
@@ -63,7 +65,7 @@ class Route:
         return _pool(self._authorities, self._trust_system, self._certificate, keys, request.url.host, self._resolved)
 
     def discard(self) -> None:
-        """After a failure to connect: the service may have moved, or the key changed."""
+        """After a call got no reply: the service may have moved, or the key changed."""
         self._addresses.discard(self._resolved)
         for key in self._keys:
             key.discard()
@@ -82,6 +84,10 @@ class Route:
         if not addresses:
             raise NoCredential(f"{self._service} has no endpoints.")
         return tuple(addresses), _ADDRESS_LIFETIME
+
+
+def is_loopback(url: httpx.URL) -> bool:
+    return url.host in ("localhost", "127.0.0.1", "::1")
 
 
 def _address(ip: str, port: int | None) -> str:

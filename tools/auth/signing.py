@@ -15,7 +15,7 @@ from agent_runtime.toolbox import Services
 from . import config
 from .google import google_token, is_google_api, serverless_audience
 from .oauth import ClientCredentials
-from .route import Route
+from .route import Route, is_loopback
 from .secrets import Credential, NoCredential, Source, current, is_per_session, secret_source
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -52,6 +52,9 @@ def signers(services: Services, report: Report, access: config.Access) -> list[S
         _header(name, secret_source(services, report, f"The secret header {name}", value))
         for name, value in access.secret_headers.items()
     ]
+    url, is_private = _parsed(access.url), bool(access.service_directory_config.service)
+    if access.signed_places and url.scheme == "http" and not (is_loopback(url) or is_private):
+        report.warn(f"Credentials would reach {url.host} unencrypted. Use https://.")
     if access.authentication is not None:
         return found + [_signer(services, report, access, kind) for kind in access.authentication.kinds]
     if services.settings.on_cloud_run and not any(signer.name == "authorization" for signer in found):
@@ -68,15 +71,8 @@ def google_api_signer(services: Services) -> Signer:
     return Signer(fetch)
 
 
-def is_loopback(url: httpx.URL) -> bool:
-    return url.host in ("localhost", "127.0.0.1", "::1")
-
-
 def checked_url(text: str, name: str) -> httpx.URL:
-    try:
-        url = httpx.URL(text)
-    except httpx.InvalidURL:
-        url = httpx.URL()
+    url = _parsed(text)
     if url.scheme not in ("http", "https") or not url.host or "%20" in url.host:
         raise Unusable(f"{name} must be a URL that starts with https:// or http://.")
     if url.userinfo:
@@ -106,7 +102,7 @@ def _signer(services: Services, report: Report, access: config.Access, kind: obj
         case config.OauthConfig(client_secret=value, secret_version_for_client_secret=version):
             if is_per_session(version or value):
                 raise Unusable("oauthConfig serves all sessions. For a user's own token, use bearerTokenConfig.")
-            same_host = checked_url(kind.token_endpoint, "oauthConfig.tokenEndpoint").host == _host(access.url)
+            same_host = checked_url(kind.token_endpoint, "oauthConfig.tokenEndpoint").host == _parsed(access.url).host
             route = Route(services, report, access, trust_system=not same_host, private=same_host)
             token = ClientCredentials(kind, secret("oauthConfig.clientSecret", value, version), route)
             return Signer(lambda url, context: token(context))
@@ -118,11 +114,11 @@ def _signer(services: Services, report: Report, access: config.Access, kind: obj
             return Signer(_google(services, report, access, None, wants_access_token=wanted))
 
 
-def _host(url: str) -> str:
+def _parsed(url: str) -> httpx.URL:
     try:
-        return httpx.URL(url).host
+        return httpx.URL(url)
     except httpx.InvalidURL:
-        return ""
+        return httpx.URL()
 
 
 def _header(name: str, source: Source) -> Signer:
@@ -159,7 +155,7 @@ def _basic(prefix: str, source: Source) -> _Fetch:
 def _google(
     services: Services, report: Report, access: config.Access, account: str | None, *, wants_access_token: bool
 ) -> _Fetch:
-    if wants_access_token and not _host(access.url).endswith(".googleapis.com"):
+    if wants_access_token and not is_google_api(_parsed(access.url)):
         report.warn("A Google access token goes only to Google APIs, so this server gets an ID token instead.")
 
     async def fetch(url: httpx.URL, context: CallContext) -> Credential:

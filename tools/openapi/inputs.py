@@ -65,6 +65,9 @@ def _member(value: Json, path: str) -> Json:
 class Inputs:
     def __init__(self, operation: Operation) -> None:
         self._operation, self._schema = operation, operation.input_schema
+        # Each by the `id` of a schema.
+        self._bindings: dict[int, dict[str, tuple[str, list[str]]]] = {}
+        self._holders: dict[int, bool] = {}
         self._tests: dict[int, Callable[[Json], bool]] = {}
 
     def shown(self, arguments: JsonObject, context: CallContext) -> JsonObject:
@@ -102,13 +105,14 @@ class Inputs:
         properties = {name: inner for outline in reversed(taken) for name, inner in outline.properties.items()}
         needed = [name for each in taken for part in each.parts for name in part.get(FILLED, ())]
         others = self._outlines.inner(schema, "additionalProperties")
-        filled = {}
+        bindings, filled = self._bindings_in(schema), {}
         for name in (*value, *(name for name in properties if name not in value)):
             inner = properties.get(name, members.get(name, others))
-            # What any branch binds is bound, so that the model gains nothing by choosing another.
-            if (bound := self._bound(name, members, inner, call)) is not None:
+            # Many servers ignore the case of a key, so `USERID` would stand in for a bound `userId`.
+            twin = name if name in members else next((key for key in bindings if key.lower() == name.lower()), name)
+            if twin in bindings and (bound := call.value(bindings[twin][0])) is not None:
                 call.bound += 1
-                filled[name] = bound
+                filled[name] = bound if bound is _WITHHELD else fitted(bound, bindings[twin][1])
             elif name in value:
                 filled[name] = self._fill(value[name], inner, call, f"{path}{name}.", making)
             elif (made := self._absent(inner, call, f"{path}{name}.", making, needed=name in needed)) is not None:
@@ -117,18 +121,18 @@ class Inputs:
                 call.missing.append(f"{path}{name}")
         return {name: item for name, item in filled.items() if item is not _WITHHELD}
 
-    def _bound(self, name: str, members: JsonObject, inner: Json, call: _Call) -> Json:
-        if not self._operation.bindings:
-            return None
-        # Many servers ignore the case of a key, so `USERID` would stand in for a bound `userId`.
-        twins = [members[name]] if name in members else [s for key, s in members.items() if key.lower() == name.lower()]
-        for schema in (inner, *twins):
-            choices = self._outlines.choices(schema)
-            for binding in (each.keywords[BINDING] for each in choices if BINDING in each.keywords):
-                if (value := call.value(binding)) is not None:
-                    types = [kind for each in choices for kind in each.types]
-                    return value if value is _WITHHELD else fitted(value, types)
-        return None
+    def _bindings_in(self, schema: Json) -> dict[str, tuple[str, list[str]]]:
+        """For each bound property, its binding and its types.
+
+        What any branch binds is bound, so that the model gains nothing by choosing another.
+        """
+        if id(schema) not in self._bindings:
+            found = self._bindings[id(schema)] = {}
+            for name, inner in (each for branch in self._outlines.choices(schema) for each in branch.properties.items()):
+                choices = self._outlines.choices(inner)
+                for binding in (each.keywords[BINDING] for each in choices if BINDING in each.keywords):
+                    found.setdefault(name, (binding, [kind for each in choices for kind in each.types]))
+        return self._bindings[id(schema)]
 
     def _absent(self, schema: Json, call: _Call, path: str, making: tuple[int, ...], *, needed: bool) -> Json:
         keywords = self._outlines.of(schema).keywords
@@ -159,14 +163,17 @@ class Inputs:
         return made
 
     def _holds_binding(self, schema: Json) -> bool:
+        if id(schema) not in self._holders:
+            self._holders[id(schema)] = any(map(self._bindings_in, self._objects_in(schema)))
+        return self._holders[id(schema)]
+
+    def _objects_in(self, schema: Json) -> Iterator[Json]:
         waiting, seen = [schema], {id(schema)}
         for current in waiting:
-            if any(BINDING in each.keywords for each in self._outlines.choices(current)):
-                return True
+            yield current
             inner = [each for each in self._outlines.members(current).values() if id(each) not in seen]
             seen.update(map(id, inner))
             waiting += inner
-        return False
 
     def _taken(self, schema: Json, value: JsonObject, seen: set[int]) -> Iterator[Outline]:
         """The schema's outline, and that of the branch of each union that describes the value best."""

@@ -23,6 +23,7 @@ from .request import build_request
 
 # Gemini's limit for one request.
 MAX_FUNCTIONS = 512
+_MANY_FUNCTIONS = 40
 _SAFE_METHODS = ("GET", "HEAD")
 log = logging.getLogger(__name__)
 
@@ -139,11 +140,11 @@ class _Builder:
         setting = f"tools.{self._definition.name}"
         if not offered:
             self._report.error("The tool has no operation that can run.")
+        narrow = f"List those that the agent needs under {setting}.actions in the overlay."
         if len(offered) > MAX_FUNCTIONS:
-            self._report.error(
-                f"The document has {len(offered):,} operations, and Gemini takes {MAX_FUNCTIONS}. "
-                f"List those that the agent needs under {setting}.actions in the overlay."
-            )
+            self._report.error(f"The tool has {len(offered):,} operations, and Gemini takes {MAX_FUNCTIONS}. {narrow}")
+        elif len(offered) > _MANY_FUNCTIONS:
+            self._report.warn(f"Every model call will describe the tool's {len(offered)} operations. {narrow}")
         unsigned = self._options.authentication is None and not self._options.secret_headers
         if unsigned and any(map(self._document.needs_credentials, offered)):
             self._report.warn(f"The document asks for credentials. Set {setting}.authentication in the overlay.")
