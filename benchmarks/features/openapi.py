@@ -8,14 +8,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from agent_runtime.definition.problems import Report
+from agent_runtime.ports import CallContext
+from agent_runtime.prompts.schemas import Signature
 from tools.openapi.document import Document
 from tools.openapi.inputs import Inputs
 from tools.openapi.operation import Operation
 from tools.openapi.request import build_request
-
-from agent_runtime.definition.problems import Report
-from agent_runtime.ports import CallContext
-from agent_runtime.prompts.schemas import Signature
 
 ORDER = b"""
 paths:

@@ -113,7 +113,7 @@ def _outcome(reply: Reply, scrub: Scrubber, *, writes: bool) -> Outcome:
         return Outcome({"truncated": note, "start": body[:_CUT_CHARACTERS]}, status=reply.status, cut=True)
     if reply.ok:
         return Outcome(body, status=reply.status)
-    if location := reply.status < 400 and reply.headers.get("location"):
+    if reply.status < 400 and (location := reply.headers.get("location")):
         said = f"Redirects are not followed. This one leads to {scrub(location).partition('?')[0]}"
     else:
         said = body if isinstance(body, str) else orjson.dumps(body).decode() if body else ""

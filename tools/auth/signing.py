@@ -18,6 +18,8 @@ from .oauth import ClientCredentials
 from .route import Route, is_loopback
 from .secrets import Credential, NoCredential, Source, current, is_per_session, secret_source
 
+__all__ = ["HEADER_NAME", "Signer", "checked_url", "google_api_signer", "is_loopback", "signers"]
+
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]+")
 

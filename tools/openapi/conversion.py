@@ -209,7 +209,7 @@ def mapped(node: Json) -> JsonObject:
 
 def fitted(value: Json, types: list[str]) -> Json:
     """The value as one of the types, where nothing is lost: 7.0 as 7, 7 as "7", "7" as 7. Else it stays as it is."""
-    value = restore_integers(value)
+    value = float(value) if type(value) is int and 2**64 <= abs(value) < 1e308 else restore_integers(value)
     if value is None or _fits(value, types):
         return value
     if "string" in types and not isinstance(value, dict | list):

@@ -128,7 +128,9 @@ class Inputs:
         """
         if id(schema) not in self._bindings:
             found = self._bindings[id(schema)] = {}
-            for name, inner in (each for branch in self._outlines.choices(schema) for each in branch.properties.items()):
+            for name, inner in (
+                each for branch in self._outlines.choices(schema) for each in branch.properties.items()
+            ):
                 choices = self._outlines.choices(inner)
                 for binding in (each.keywords[BINDING] for each in choices if BINDING in each.keywords):
                     found.setdefault(name, (binding, [kind for each in choices for kind in each.types]))
