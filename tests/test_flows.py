@@ -1,7 +1,10 @@
 """The page cycle, and flows on one stack with playbooks."""
 
+import re
+
 import pytest
 
+from tests.support.agents import ROOT
 from tests.support.clients import AGENT
 from tests.support.flows import FINAL, agent, asks, flow, page, page_of, route, understood
 from tests.support.gemini import call, finish
@@ -307,3 +310,10 @@ def test_a_secret_that_a_form_collects_is_not_stored(serve, tmp_path):
     assert response.texts == ["Thanks.", "PIN?"]
     assert "parameters" not in response.result["match"]
     assert not any(b"90817263" in file.read_bytes() for file in tmp_path.glob("sessions.db*"))
+
+
+def test_the_flow_in_the_docs(serve):
+    files = dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs/flows.md").read_text(), re.DOTALL))
+    client = serve(files)
+    assert client.say("I want a pizza!").texts == ["Which size?"]
+    assert client.say("big").texts == ["One large pizza, coming up."]

@@ -175,16 +175,22 @@ def test_a_flexible_webhook_keeps_values_from_changing_the_request(serve, api):
     assert "not sent" in go(client, parameters={"q": ".."}).result["webhookStatuses"][0]["message"]
 
 
-def test_a_token_in_a_header_is_a_secret(serve, api, tmp_path):
+@pytest.mark.parametrize(("source", "field"), [("$session.params", "parameters"), ("$request.payload", "payload")])
+def test_a_token_in_a_header_is_never_stored_or_shown(source, field, serve, api, tmp_path):
     token = "tok-0123456789"
-    client = serve(calling(hook(api.url, requestHeaders={"Authorization": "Bearer $session.params.token"})))
-    assert go(client).texts == ["Wait.", "error"]
+    client = serve(calling(hook(api.url, requestHeaders={"Authorization": f"Bearer {source}.token"})))
     api.handler = lambda request: {"fulfillmentResponse": {"messages": [request.headers["authorization"]]}}
-    response = go(client, parameters={"token": token}, view="FULL")
+    response = go(client, **{field: {"token": token}}, view="FULL")
     [sent] = api.requests
     assert sent.headers["authorization"] == f"Bearer {token}"
-    assert token not in response.text + sent.body.decode()
+    assert token not in response.text + str(sent.json["sessionInfo"])
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.glob("sessions.db*"))
+
+
+def test_a_call_is_not_sent_without_its_secret(serve, api):
+    client = serve(calling(hook(api.url, requestHeaders={"X-Api-Key": "$session.params.key"})))
+    assert go(client).texts == ["Wait.", "error"]
+    assert not api.requests
 
 
 def test_basic_and_service_agent_authentication(serve, api, metadata):

@@ -8,7 +8,7 @@ import httpx
 
 from agent_runtime.definition.flows.templates import split
 from agent_runtime.definition.flows.text import as_text
-from agent_runtime.definition.flows.webhooks import WebService
+from agent_runtime.definition.flows.webhooks import PAYLOAD, WebService
 from agent_runtime.definition.loader import CREDENTIAL_NAME
 from agent_runtime.definition.problems import Unusable
 from agent_runtime.ports import CallContext, Json, JsonObject
@@ -40,16 +40,13 @@ class RequestTemplate:
                 raise Unusable(f"{name!r} cannot be the name of a header.")
         self.method = (service.flexible and service.http_method) or "POST"
         self._body = service.body() if service.flexible else None
-        named = [*service.request_headers.items(), *parse_qsl(url.partition("?")[2])]
-        # Written in the agent's files, and to be masked if the server repeats them.
-        self.credentials = tuple(
-            value.rpartition(" ")[2] for name, value in named if name == "key" or CREDENTIAL_NAME.search(name)
-        )
 
     def filled_in(self, arguments: JsonObject, context: CallContext) -> httpx.Request:
         """Raises NotSent."""
 
         def value(expression: str) -> Json:
+            if expression.startswith(PAYLOAD):
+                return _from_payload(expression, context.payload)
             path = re.sub(r"\[(\d+)\]", r".\1", expression.removeprefix(_SESSION).lower())
             if not expression.startswith(_SESSION) or path.partition(".")[0] not in self._secret_names:
                 return arguments.get("values", {}).get(expression)
@@ -63,7 +60,8 @@ class RequestTemplate:
         for name, text in headers.items():
             if not HEADER_NAME.fullmatch(name) or re.search(r"[\0-\x1f\x7f]", text):
                 raise NotSent(f"The header {name!r} has a character that a header cannot hold.")
-        body = _filled(self._body, value) if self._service.flexible else arguments.get("requestBody")
+        standard = {**arguments.get("requestBody", {}), "payload": context.payload}
+        body = _filled(self._body, value) if self._service.flexible else standard
         try:
             return httpx.Request(
                 self.method,
@@ -97,3 +95,17 @@ def _filled(template: Json, value: _Value) -> Json:
                 return value(pieces[1])
             return "".join(as_text(value(piece)) if at % 2 else piece for at, piece in enumerate(pieces))
     return template
+
+
+def _from_payload(expression: str, payload: JsonObject) -> Json:
+    value: Json = payload
+    for step in re.findall(r"[\w-]+", expression.removeprefix(PAYLOAD)):
+        members = dict(enumerate(value)) if isinstance(value, list) else value if isinstance(value, dict) else {}
+        value = {str(key).lower(): member for key, member in members.items()}.get(step.lower())
+    return value
+
+
+def credentials_in(request: httpx.Request) -> tuple[str, ...]:
+    """To be masked if the server repeats them."""
+    named = (*request.headers.items(), *request.url.params.multi_items())
+    return tuple(value.rpartition(" ")[2] for name, value in named if name == "key" or CREDENTIAL_NAME.search(name))

@@ -13,7 +13,7 @@ from agent_runtime.ports import Action, CallContext, Effect, Json, JsonObject, T
 from agent_runtime.toolbox import Services
 
 from ..auth import Access, Endpoint, Outcome
-from .request import NotSent, RequestTemplate
+from .request import NotSent, RequestTemplate, credentials_in
 
 DEFAULT_TIMEOUT = 5.0
 MAX_REPLY_BYTES = 64 * 1024
@@ -60,7 +60,7 @@ class WebhookTool:
     async def _send(self, arguments: JsonObject, context: CallContext) -> Outcome:
         context = replace(context, deadline=min(context.deadline, time.monotonic() + self._timeout))
         request = self._request.filled_in(arguments, context)
-        return await self._endpoint.call(request, context, hide=self._request.credentials)
+        return await self._endpoint.call(request, context, hide=credentials_in(request))
 
     def _worth_resending(self, outcome: Outcome) -> bool:
         """Dialogflow resends any webhook once. Here a write that may have arrived never is."""

@@ -15,6 +15,7 @@ from .fulfilments import AS_MAP
 from .messages import ResponseMessages
 from .templates import expressions_in, split
 
+PAYLOAD = "$request.payload"
 _METHODS = ("POST", "GET", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS")
 _Method = Literal["POST", "GET", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS"]
 

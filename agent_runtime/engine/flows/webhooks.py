@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from ...definition.flows.messages import for_channel
-from ...definition.flows.webhooks import Webhook, WebhookReply
+from ...definition.flows.webhooks import PAYLOAD, Webhook, WebhookReply
 from ...definition.problems import explain
 from ...definition.shapes import restore_integers
 from ...definition.tools import ToolDefinition
@@ -23,7 +23,9 @@ _FAILURES = {"timeout": "timeout", "unreachable": "not-found"}
 def call_for(visit: Visit, definition: ToolDefinition, webhook: Webhook, tag: str) -> PendingCall:
     """The tool holds the URL, headers and body, which may hold credentials. It is given the values to put in them."""
     arguments: JsonObject = {}
-    if values := {text: render(text, visit) for text in webhook.expressions(definition.overlay.extra.get("url"))}:
+    expressions = webhook.expressions(definition.overlay.extra.get("url"))
+    # The tool reads the request's payload itself. It may hold a token, and these arguments are stored.
+    if values := {text: render(text, visit) for text in expressions if not text.startswith(PAYLOAD)}:
         arguments["values"] = values
     if not webhook.service.flexible:
         arguments["requestBody"] = _standard_request(visit, tag)
@@ -45,7 +47,6 @@ def _standard_request(visit: Visit, tag: str) -> JsonObject:
         },
         "sessionInfo": {"session": str(request.session), "parameters": parameters},
         "messages": list(turn.result.messages),
-        "payload": request.payload,
     }
     match request.input:
         case TextInput(text):
