@@ -1,6 +1,7 @@
 """Other people's flows, and conversations that Dialogflow recorded with them."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -26,7 +27,7 @@ def real(serve, api, tmp_path):
 
 
 def test_car_rental_gives_what_dialogflow_recorded(real, gemini):
-    client, turns = real("car-rental"), 0
+    client, turns = real("car-rental"), Counter()
     # The recording cannot say which variant of a message was meant, so each stands for the first.
     variants = {"Where would you like to pick it up?": "Where would you like to pick up the vehicle?"}
     for number, file in enumerate(sorted(real_data("agents", "car-rental", "testCases").glob("*.json"))):
@@ -46,13 +47,19 @@ def test_car_rental_gives_what_dialogflow_recorded(real, gemini):
             assert page_of(response) == page, where
             assert response.result.get("parameters", {}) == parameters, where
             assert response.result["match"].get("intent", {}).get("displayName") == intent, where
-            said = (variants.get(text, text) for text in response.texts)
+            said = [variants.get(text, text) for text in response.texts]
             texts = [variants.get(text, text) for message in recorded["textResponses"] for text in message["text"]]
-            if not any("proceed to payment" in text for text in texts):
-                # In order. Some messages were added after the earlier recordings.
-                assert all(text in said for text in texts), (where, texts, response.texts)
-            before, turns = parameters, turns + 1
-    assert turns == 150
+            if said == texts:
+                turns["same"] += 1
+            elif said[1:] == texts:
+                # The page has a message for this turn that the recording lacks.
+                assert said[0].startswith(("Ok, your pickup", "Ok, your drop off", "Sorry")), where
+                turns["one more"] += 1
+            else:
+                assert said == [text.replace("proceed to payment", "proceed") for text in texts], where
+                turns["reworded"] += 1
+            before = parameters
+    assert turns == {"same": 115, "one more": 20, "reworded": 15}
 
 
 @pytest.mark.parametrize("name", AGENTS)
