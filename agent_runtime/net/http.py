@@ -7,6 +7,7 @@ doubles the CPU of a call.
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -87,8 +88,8 @@ def _outgoing(request: httpx.Request) -> pyqwest.Request:
         raise httpx.UnsupportedProtocol("the URL must start with http:// or https://")
     # The pool writes the URL's own host, and HTTP/2 servers may refuse it twice.
     headers = [pair for pair in request.headers.multi_items() if pair != ("host", url.netloc.decode())]
-    try:
-        return pyqwest.Request(request.method, str(url), pyqwest.Headers(headers), request.read())
-    except ValueError:
-        # Its message quotes the header, which may be a secret.
-        raise httpx.LocalProtocolError("a header holds a line break or is not ASCII") from None
+    if all(value.isascii() for _, value in headers):
+        # The error's message quotes the header, which may be a secret.
+        with suppress(ValueError):
+            return pyqwest.Request(request.method, str(url), pyqwest.Headers(headers), request.read())
+    raise httpx.LocalProtocolError("a header holds a line break or is not ASCII")
