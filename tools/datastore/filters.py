@@ -1,15 +1,16 @@
 """Vertex AI Search's filter syntax, as queries on the local index."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedInput
-from tantivy import Index, Occur, Query
+from tantivy import FieldType, Occur, Query, Schema
 
 from agent_runtime.definition.problems import suggestion
 
-from .metadata import Kind, field_name, ordered, prefix, text_term
+from .metadata import Kind, column, field_name, quantity, text_term
 from .search import SearchFailed
 
 MAX_DEPTH = 20
@@ -38,9 +39,9 @@ _EXAMPLE = 'category: ANY("a", "b") AND NOT price: IN(*, 100.0e) AND day >= "202
 
 
 class Filters:
-    def __init__(self, index: Index, fields: Mapping[str, str]) -> None:
+    def __init__(self, schema: Schema, fields: Mapping[str, str], columns: Container[str]) -> None:
         """`fields` holds each field's name, and a value of it that has digits but is no number or date."""
-        self._index, self._fields = index, fields
+        self._schema, self._fields, self._columns = schema, fields, columns
         self.query = lru_cache(maxsize=256)(self._compile)
 
     def _compile(self, expression: str) -> Query:
@@ -68,34 +69,40 @@ class Filters:
         return self._within(name, *values) if tree.data == "within" else self._compared(name, *values)
 
     def _one_of(self, terms: list[str]) -> Query:
-        return Query.term_set_query(self._index.schema, "fields", terms)
+        return Query.term_set_query(self._schema, "fields", terms)
 
     def _within(self, name: str, low: str, high: str) -> Query:
         """A lower bound is inclusive and an upper one exclusive, unless `e` or `i` follows it."""
-        lowest, highest = (quantity[1] if (quantity := ordered(end.rstrip("ei"))) else "" for end in (low, high))
+        lowest = -math.inf if low == "*" else float(low.rstrip("ei"))
+        highest = math.inf if high == "*" else float(high.rstrip("ei"))
+        self._check_comparable(name)
         return self._range(name, "number", lowest, highest, not low.endswith("e"), high.endswith("i"))
 
     def _compared(self, name: str, operator: str, value: str) -> Query:
-        quantity = ordered(value)
+        given = quantity(value)
         if operator in ("=", "!="):
-            terms = [prefix(name, quantity[0]) + quantity[1]] if quantity else []
-            equal = self._one_of([text_term(name, value), *terms])
+            equal = self._one_of([text_term(name, value)])
+            if given:
+                equal = equal.or_should_match(self._range(name, *given, given[1], True, True))
             return equal if operator == "=" else _negated(equal)
-        if quantity is None:
+        if given is None:
             raise SearchFailed(f'The filter is not valid: {operator} takes a number, or a date such as "2024-04-16".')
-        kind, bound = quantity
-        low, high = (bound, "") if ">" in operator else ("", bound)
+        self._check_comparable(name)
+        kind, bound = given
+        low, high = (bound, math.inf) if ">" in operator else (-math.inf, bound)
         return self._range(name, kind, low, high, "=" in operator, "=" in operator)
 
-    def _range(self, name: str, kind: Kind, low: str, high: str, with_low: bool, with_high: bool) -> Query:
+    def _check_comparable(self, name: str) -> None:
         if unclear := self._fields[name]:
             raise SearchFailed(
                 f"The field {name!r} cannot be compared, since a document gives it as {unclear!r}. "
                 "The documents must write numbers as 1234.5 and dates as 2024-04-16."
             )
-        start, opening, closing = prefix(name, kind), "[" if with_low else "{", "]" if with_high else "}"
-        # `Query.range_query` does not take text.
-        return self._index.parse_query(f"fields:{opening}{start}{low} TO {start}{high or 'z'}{closing}")
+
+    def _range(self, name: str, kind: Kind, low: float, high: float, with_low: bool, with_high: bool) -> Query:
+        if column(name, kind) not in self._columns:
+            return Query.empty_query()
+        return Query.range_query(self._schema, column(name, kind), FieldType.Float, low, high, with_low, with_high)
 
 
 def _negated(query: Query) -> Query:

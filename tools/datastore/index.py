@@ -10,7 +10,7 @@ import orjson
 import tantivy
 from tantivy import Occur, Query
 
-from .metadata import field_name, flatten, ordered, prefix, text_term
+from .metadata import column, field_name, flatten, quantity, text_term
 from .search import MAX_SNIPPETS, Boost, Search, Snippet
 from .words import analyzer, spaced
 
@@ -30,62 +30,67 @@ _FULL_BOOST = 4.0
 # A passage is an answer if it holds more than this share of the query's words, weighted by rarity.
 _ANSWER_SHARE = 0.34
 
-_SCHEMA = (
-    tantivy.SchemaBuilder()
-    .add_text_field("title", tokenizer_name="words", index_option="freq")
-    .add_text_field("body", tokenizer_name="words", index_option="freq")
-    .add_text_field("fields", tokenizer_name="raw", index_option="basic")
-    .add_bytes_field("passage", stored=True)
-    .build()
-)
-
 
 def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> None:
-    index = tantivy.Index(_SCHEMA, str(folder))
-    index.register_tokenizer("words", analyzer(language))
-    # One thread keeps the passages in order, so that ties break alike on every instance.
-    writer = index.writer(heap_size=50_000_000, num_threads=1)
+    # Each field's name, and a value of it that has digits but is neither a number nor a date.
     fields: dict[str, str] = {}
+    columns: set[str] = set()
+    documents = []
     for passage in passages:
-        document = tantivy.Document()
+        documents.append(document := tantivy.Document())
         document.add_text("title", spaced(passage.title))
         document.add_text("body", spaced(f"{passage.title}\n{passage.context}\n{passage.text}"))
         document.add_bytes("passage", orjson.dumps([passage.title, passage.uri, passage.text, passage.context]))
         for path, given in flatten(passage.metadata):
-            name, value = field_name(path), str(given).strip()[:_MAX_FIELD_CHARACTERS]
+            name, value = field_name(path), str(given)[:_MAX_FIELD_CHARACTERS].strip()
             fields.setdefault(name, "")
             document.add_text("fields", text_term(name, value))
-            if quantity := ordered(value):
-                document.add_text("fields", prefix(name, quantity[0]) + quantity[1])
+            if measured := quantity(value):
+                columns.add(column(name, measured[0]))
+                document.add_float(column(name, measured[0]), measured[1])
             elif not fields[name] and any(map(str.isdigit, value)):
                 fields[name] = value[:40]
-        writer.add_document(document)
-    writer.commit()
-    writer.wait_merging_threads()
-    (folder / _FIELDS_FILE).write_bytes(orjson.dumps(fields))
+    index = tantivy.Index(_schema(columns), str(folder))
+    index.register_tokenizer("words", analyzer(language))
+    # One thread keeps the passages in order, so that ties break alike on every instance.
+    with index.writer(heap_size=50_000_000, num_threads=1) as writer:
+        for document in documents:
+            writer.add_document(document)
+    (folder / _FIELDS_FILE).write_bytes(orjson.dumps([fields, sorted(columns)]))
+
+
+def _schema(columns: Iterable[str]) -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("title", tokenizer_name="words", index_option="freq")
+    builder.add_text_field("body", tokenizer_name="words", index_option="freq")
+    builder.add_text_field("fields", tokenizer_name="raw", index_option="basic")
+    builder.add_bytes_field("passage", stored=True)
+    for name in sorted(columns):
+        builder.add_float_field(name, fast=True)
+    return builder.build()
 
 
 class Index:
     def __init__(self, folder: Path, language: str) -> None:
-        self._index = tantivy.Index.open(str(folder))
-        self._index.config_reader("manual")
-        self._searcher, self._analyzer = self._index.searcher(), analyzer(language)
-        self._fields = orjson.loads((folder / _FIELDS_FILE).read_bytes())
+        index = tantivy.Index.open(str(folder))
+        index.config_reader("manual")
+        self._schema, self._searcher, self._analyzer = index.schema, index.searcher(), analyzer(language)
+        self._fields, self._columns = orjson.loads((folder / _FIELDS_FILE).read_bytes())
 
     @cached_property
     def _filters(self) -> "Filters":
         from .filters import Filters
 
-        return Filters(self._index, self._fields)
+        return Filters(self._schema, self._fields, set(self._columns))
 
     def search(self, search: Search, filters: Sequence[str], boosts: Sequence[Boost]) -> list[Snippet]:
         words = self._words(search.query)[:_MAX_WORDS]
         facts = self._words(" ".join(str(value) for _, value in flatten(search.user_metadata)))[:_MAX_WORDS]
-        matching = [_any_word("body", words), Query.boost_query(_any_word("title", words), _TITLE_WEIGHT - 1)]
+        matching = [self._any_word("body", words), Query.boost_query(self._any_word("title", words), _TITLE_WEIGHT - 1)]
         query = Query.boolean_query(
             [
                 (Occur.Must, Query.boolean_query([(Occur.Should, part) for part in matching])),
-                (Occur.Should, Query.boost_query(_any_word("body", facts), _FACT_WEIGHT)),
+                (Occur.Should, Query.boost_query(self._any_word("body", facts), _FACT_WEIGHT)),
                 *((Occur.Must, self._condition(expression)) for expression in filters),
             ]
         )
@@ -103,6 +108,10 @@ class Index:
 
     def _words(self, text: str) -> list[str]:
         return list(dict.fromkeys(self._analyzer.analyze(spaced(text))))
+
+    def _any_word(self, field: str, words: Sequence[str]) -> Query:
+        terms = (Query.term_query(self._schema, field, word, "freq") for word in words)
+        return Query.boolean_query([(Occur.Should, term) for term in terms])
 
     def _condition(self, expression: str) -> Query:
         return Query.const_score_query(self._filters.query(expression), 0)
@@ -122,7 +131,3 @@ class Index:
         held = sum(rare * weights.get(word, 0) for word, rare in rarity.items())
         missing = sum(rare for word, rare in rarity.items() if word not in weights)
         return Snippet(title, uri, text, answers=held > _ANSWER_SHARE * (held + missing))
-
-
-def _any_word(field: str, words: Sequence[str]) -> Query:
-    return Query.boolean_query([(Occur.Should, Query.term_query(_SCHEMA, field, word, "freq")) for word in words])

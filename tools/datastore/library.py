@@ -8,6 +8,7 @@ import hashlib
 import logging
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +19,7 @@ from posixpath import basename, dirname, join
 import orjson
 import tantivy
 
-from agent_runtime.definition.files import Folder
+from agent_runtime.definition.files import MAX_FILE_BYTES, Folder
 from agent_runtime.definition.problems import Problem, Report, Unusable
 from agent_runtime.toolbox import Services
 
@@ -82,8 +83,21 @@ class Library:
 
     def _contents(self) -> Iterator[tuple[str, bytes]]:
         for path in self._paths:
-            with self._report.about(path).catching():
-                yield path.removeprefix(f"{self._folder}/"), self._files.read(path)
+            try:
+                yield path.removeprefix(f"{self._folder}/"), self._read(path)
+            except Unusable as error:
+                self._report.about(path).error(str(error))
+
+    def _read(self, path: str) -> bytes:
+        # `Folder.read` resolves every path, which is most of the time that thousands of files take.
+        # The walk has checked their folders, so only a link needs that.
+        if isinstance(self._files, Folder):
+            with suppress(OSError):
+                status = os.lstat(file := f"{self._files.root}/{path}")
+                if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
+                    with open(file, "rb", buffering=0) as opened:  # noqa: PTH123 - a Path costs as much as the read
+                        return opened.read()
+        return self._files.read(path)
 
     def _fingerprint(self, contents: Iterable[tuple[str, bytes]]) -> str:
         # This package's source is part of it, since a new release may read or index the same files differently.

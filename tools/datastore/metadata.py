@@ -1,7 +1,6 @@
-"""A document's fields as index terms. Numbers and dates are written so that their terms sort as they do."""
+"""A document's fields, as a filter sees them: each value as text, and as a number or a date if it is one."""
 
 import re
-import struct
 import unicodedata
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from typing import Literal
 
 from agent_runtime.ports import Json
 
-Kind = Literal["text", "number", "date"]
+Kind = Literal["number", "date"]
 
 # A comma before exactly three digits may separate thousands, so it is not taken for a decimal comma.
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,(?!\d{3}$)\d+)?|\.\d+)([eE][-+]?\d{1,3})?")
@@ -35,30 +34,25 @@ def flatten(value: Json, path: str = "") -> Iterator[tuple[str, Json]]:
         yield path, value
 
 
-def prefix(name: str, kind: Kind) -> str:
-    """Only letters and digits, so that a range of terms can be written in tantivy's query language."""
-    return f"{name.encode().hex()}x{kind}"
+def column(name: str, kind: Kind) -> str:
+    """The index's own name for a field's numbers or dates."""
+    return f"{kind}_{name.encode().hex()}"
 
 
 def text_term(name: str, value: str) -> str:
     # Spreadsheets write TRUE.
     value = value.lower() if value.lower() in ("true", "false") else value
-    return prefix(name, "text") + unicodedata.normalize("NFC", value)
+    return f"{name} {unicodedata.normalize('NFC', value)}"
 
 
-def ordered(value: str) -> tuple[Kind, str] | None:
-    """What kind of quantity this is, if any, and its sortable form."""
+def quantity(value: str) -> tuple[Kind, float] | None:
     if _NUMBER.fullmatch(value):
-        return "number", _sortable(float(value.replace(",", ".")))
+        # Adding zero turns -0 into 0.
+        return "number", float(value.replace(",", ".")) + 0.0
     if not _DATE.match(value):
         return None
     try:
         moment = datetime.fromisoformat(value)
     except ValueError:
         return None
-    return "date", _sortable(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-
-
-def _sortable(number: float) -> str:
-    bits = int.from_bytes(struct.pack(">d", number + 0.0))
-    return f"{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}"
+    return "date", moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

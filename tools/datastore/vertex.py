@@ -44,7 +44,8 @@ class VertexSearch:
     async def search(self, search: Search, context: CallContext) -> list[Snippet]:
         # A store that hangs must leave time to answer from the others.
         context = replace(context, deadline=context.deadline - (context.deadline - time.monotonic()) / 3)
-        found = await asyncio.gather(*(self._search(store, search, context) for store in self._connections))
+        requests = [(store, self._request(store, search, context.language)) for store in self._connections]
+        found = await asyncio.gather(*(self._search(store, body, context) for store, body in requests))
         # Scores do not compare across stores, so they take turns.
         ranked = chain.from_iterable(zip_longest(*(part for part in found if isinstance(part, list))))
         snippets = list(dict.fromkeys(filter(None, ranked)))[: max(MAX_SNIPPETS, len(found))]
@@ -52,9 +53,9 @@ class VertexSearch:
             raise SearchFailed(" ".join(failures))
         return snippets
 
-    async def _search(self, store: Connection, search: Search, context: CallContext) -> list[Snippet] | str:
+    async def _search(self, store: Connection, body: JsonObject, context: CallContext) -> list[Snippet] | str:
         """What one store holds, or why it did not say."""
-        engine, body = self._options.engine, self._request(store, search, context.language)
+        engine = self._options.engine
         path = (
             f"{engine}/servingConfigs/default_search" if engine else f"{store.data_store}/servingConfigs/default_config"
         )
