@@ -1,4 +1,7 @@
-"""CPU time of the local data store, on generated documents: `python -m benchmarks.features.documents [COUNT...]`."""
+"""CPU time of the local data store, on generated documents.
+
+python -m benchmarks.features.documents [COUNT...]
+"""
 
 import asyncio
 import os
@@ -35,10 +38,10 @@ def words(count: int) -> str:
 
 
 def write_agent(root: Path, count: int) -> None:
-    documents = {
-        f"faq/{number // 500}/{number}.md": f"---\nteam: t{number % 20}\nprice: {number}\n---\n# {words(5)}\n{words(150)}"
-        for number in range(count)
-    }
+    documents = {}
+    for number in range(count):
+        fields = f"team: t{number % 20}\nprice: {number}"
+        documents[f"faq/{number // 500}/{number}.md"] = f"---\n{fields}\n---\n# {words(5)}\n{words(150)}"
     for name, text in (AGENT | documents).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)

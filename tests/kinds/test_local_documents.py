@@ -239,6 +239,7 @@ def test_tables_as_people_save_them(serve, use, content):
     [
         ("ja", "営業時間を教えて", "営業時間は9時から18時までです。"),
         ("pt-br", "qual é o horario?", "Os horários são das 9 às 18."),
+        ("he", "משלוח", "המשלוחים יוצאים בכל יום."),
         ("hi", "दुकान समय", "दुकान का समय नौ बजे है।"),
     ],
 )

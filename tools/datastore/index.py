@@ -12,7 +12,7 @@ from tantivy import Occur, Query
 
 from .metadata import column, field_name, flatten, quantity, text_term
 from .search import MAX_SNIPPETS, Boost, Search, Snippet
-from .words import analyzer, spaced
+from .words import splitter
 
 if TYPE_CHECKING:
     from .documents import Passage
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _FIELDS_FILE = "fields.json"
 _MAX_FIELD_CHARACTERS = 1000
-_MAX_WORDS = 64
+_MAX_WORDS = 128
 _CANDIDATES = 20
 _TITLE_WEIGHT = 2.0
 # The user's facts only reorder passages that the query found.
@@ -35,11 +35,11 @@ def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> N
     # Each field's name, and a value of it that has digits but is neither a number nor a date.
     fields: dict[str, str] = {}
     columns: set[str] = set()
-    documents = []
+    documents, split = [], splitter(language)
     for passage in passages:
         documents.append(document := tantivy.Document())
-        document.add_text("title", spaced(passage.title))
-        document.add_text("body", spaced(f"{passage.title}\n{passage.context}\n{passage.text}"))
+        document.add_text("title", " ".join(split(passage.title)))
+        document.add_text("body", " ".join(split(f"{passage.title}\n{passage.context}\n{passage.text}")))
         document.add_bytes("passage", orjson.dumps([passage.title, passage.uri, passage.text, passage.context]))
         for path, given in flatten(passage.metadata):
             name, value = field_name(path), str(given)[:_MAX_FIELD_CHARACTERS].strip()
@@ -51,7 +51,6 @@ def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> N
             elif not fields[name] and any(map(str.isdigit, value)):
                 fields[name] = value[:40]
     index = tantivy.Index(_schema(columns), str(folder))
-    index.register_tokenizer("words", analyzer(language))
     # One thread keeps the passages in order, so that ties break alike on every instance.
     with index.writer(heap_size=50_000_000, num_threads=1) as writer:
         for document in documents:
@@ -61,8 +60,8 @@ def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> N
 
 def _schema(columns: Iterable[str]) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    builder.add_text_field("title", tokenizer_name="words", index_option="freq")
-    builder.add_text_field("body", tokenizer_name="words", index_option="freq")
+    builder.add_text_field("title", tokenizer_name="whitespace", index_option="freq")
+    builder.add_text_field("body", tokenizer_name="whitespace", index_option="freq")
     builder.add_text_field("fields", tokenizer_name="raw", index_option="basic")
     builder.add_bytes_field("passage", stored=True)
     for name in sorted(columns):
@@ -74,7 +73,7 @@ class Index:
     def __init__(self, folder: Path, language: str) -> None:
         index = tantivy.Index.open(str(folder))
         index.config_reader("manual")
-        self._schema, self._searcher, self._analyzer = index.schema, index.searcher(), analyzer(language)
+        self._schema, self._searcher, self._split = index.schema, index.searcher(), splitter(language)
         self._fields, self._columns = orjson.loads((folder / _FIELDS_FILE).read_bytes())
 
     @cached_property
@@ -107,7 +106,7 @@ class Index:
         return [snippet for snippet in snippets if snippet.answers] or snippets
 
     def _words(self, text: str) -> list[str]:
-        return list(dict.fromkeys(self._analyzer.analyze(spaced(text))))
+        return list(dict.fromkeys(self._split(text)))
 
     def _any_word(self, field: str, words: Sequence[str]) -> Query:
         terms = (Query.term_query(self._schema, field, word, "freq") for word in words)

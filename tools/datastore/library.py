@@ -21,6 +21,7 @@ import tantivy
 
 from agent_runtime.definition.files import MAX_FILE_BYTES, Folder
 from agent_runtime.definition.problems import Problem, Report, Unusable
+from agent_runtime.prompts import lexical
 from agent_runtime.toolbox import Services
 
 from .documents import READERS, read_passages, suffix
@@ -100,8 +101,9 @@ class Library:
         return self._files.read(path)
 
     def _fingerprint(self, contents: Iterable[tuple[str, bytes]]) -> str:
-        # This package's source is part of it, since a new release may read or index the same files differently.
-        source = [file.read_bytes().replace(b"\r", b"") for file in sorted(Path(__file__).parent.glob("*.py"))]
+        # The code is part of it, since a new release may read or index the same files differently.
+        code = [*sorted(Path(__file__).parent.glob("*.py")), Path(lexical.__file__)]
+        source = [file.read_bytes().replace(b"\r", b"") for file in code]
         documents = _digest(part for path, content in contents for part in (os.fsencode(path), content))
         return _digest([_ENGINE.encode(), *source, documents.encode()])
 
