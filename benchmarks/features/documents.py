@@ -28,7 +28,7 @@ AGENT = {
     "runtime.yaml": "tools: {FAQ: {documents: faq}}",
 }
 QUERIES = 300
-chance = random.Random(1)
+chance = random.Random(1)  # noqa: S311 - seeded test data
 VOCABULARY = ["".join(chance.choices("bcdfghklmnprstaeiou", k=7)) for _ in range(30_000)]
 ZIPF = list(accumulate(1 / rank for rank in range(1, len(VOCABULARY) + 1)))
 

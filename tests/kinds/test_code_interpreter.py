@@ -10,7 +10,8 @@ import pytest
 from tests.support.agents import write_agent
 from tests.support.discovery import FakeGoogle, google_error
 from tests.support.gemini import call, failure
-from tools.code_interpreter import embedded
+from tests.support.loopback import HANG_UP
+from tools.code_interpreter import embedded, managed
 
 from .agents import agent_with, problems
 
@@ -81,7 +82,7 @@ chart("curve", {"y": [(x, x * x) for x in range(9)]})
 with open("totals.csv", "w") as file:
     file.write("only-in-" + "the-file")
 """
-    listed = execute(client, code)["output_files"]
+    listed = execute(client, code, key="a-receipt-is-kept")["output_files"]
     files = files_of(client.last)
     assert (
         [file["name"] for file in listed] == list(files) == ["chart-1.svg", "chart-2.svg", "chart-3.svg", "totals.csv"]
@@ -230,6 +231,20 @@ def test_vertex_busy_failing_and_flooding(serve, execute, vertex):
     vertex.outputs = [{"outputs": [chunk({"msg_out": "x" * 30_000})]}] * 2
     assert "printed over" in execute(client, "a = 1", "a = 1")["execution_error"]
     assert len(vertex.called("delete")) == len(vertex.called("execute")) == 4
+
+
+def test_vertex_code_that_never_ends(serve, execute, vertex, monkeypatch):
+    monkeypatch.setattr(managed, "_DELETE_SECONDS", 1)
+    client, released = serve(agent(sandbox=ENGINE, url=vertex.url, timeout=3)), threading.Event()
+    # The first call may spend its time importing Google's client.
+    import agentplatform._genai.sandboxes  # noqa: F401
+
+    vertex.outputs = [lambda: released.wait() and HANG_UP]
+    try:
+        assert "TimeoutError" in execute(client, "while True: pass", "print(1)")["execution_error"]
+    finally:
+        released.set()
+    assert len(vertex.called("delete")) == 1
 
 
 @pytest.mark.parametrize(

@@ -158,6 +158,8 @@ def test_create_update_and_delete(serve, use, crm):
     use(client, "update_Account", {"id": 4, "fields": {"Name": "Dea"}})
     use(client, "update_Account", {**where("Total Due", ">", 100), "fields": {"Name": "Big"}})
     assert crm.names == ["Ana", "Big", "Chen", "Dea"]
+    use(client, "update_Account", {"id": 1, "fields": {"Total Due": None}})
+    assert crm.calls[-1].json == {"fields": {"Total Due": None}}
     use(client, "delete_Account", {"id": "1"})
     use(client, "delete_Account", where("Name", "IN", ["Big", "Dea"]))
     assert crm.names == ["Chen"]

@@ -131,6 +131,7 @@ def test_an_invalid_filter_is_an_error_and_shows_nothing(serve, use):
         'tier: ANY("basic"': "not valid",
         'NOT teir: ANY("paid")': "Did you mean 'tier'",
         'price > "cheap"': "takes a number",
+        'price > "2024-01-01"': "no document has a date",
         "size > 5": "gives it as '1,234'",
         "NOT " * 900 + "price > 5": "nested",
     }.items():
@@ -317,6 +318,13 @@ def test_an_index_is_kept_between_starts_and_never_stale(serve, use, tmp_path, m
     run_index(agent)
     assert len(list(agent.glob(".search-index/*/*"))) == 1
     assert "out of date" not in problems(agent)
+
+
+def test_a_damaged_index_is_built_again(serve, use, tmp_path):
+    run_index(agent := write_agent(tmp_path, faq({"shop.md": SHOP})))
+    shutil.rmtree(tmp_path / "cache")
+    next(agent.rglob("*.store")).unlink()
+    assert "card" in use(serve(agent), "FAQ", {"query": "pay"})["output"]["answer"]
 
 
 def test_searches_where_there_is_no_cache_to_write(serve, use, tmp_path, monkeypatch):

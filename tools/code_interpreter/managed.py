@@ -37,6 +37,8 @@ Save a chart with plt.savefig("chart.png"). Write nothing to stderr: that counts
 
     async def run(self, code: str, deadline: float) -> Run:
         name = None
+        if deadline - time.monotonic() <= _DELETE_SECONDS:
+            raise SandboxUnavailable("No time is left for Vertex's sandbox. Raise the tool's timeout.")
         try:
             async with asyncio.timeout(deadline - time.monotonic() - _DELETE_SECONDS):
                 sandboxes = await self._sandboxes()

@@ -75,7 +75,7 @@ class Filters:
         """A lower bound is inclusive and an upper one exclusive, unless `e` or `i` follows it."""
         lowest = -math.inf if low == "*" else float(low.rstrip("ei"))
         highest = math.inf if high == "*" else float(high.rstrip("ei"))
-        self._check_comparable(name)
+        self._check_comparable(name, "number")
         return self._range(name, "number", lowest, highest, not low.endswith("e"), high.endswith("i"))
 
     def _compared(self, name: str, operator: str, value: str) -> Query:
@@ -87,17 +87,19 @@ class Filters:
             return equal if operator == "=" else _negated(equal)
         if given is None:
             raise SearchFailed(f'The filter is not valid: {operator} takes a number, or a date such as "2024-04-16".')
-        self._check_comparable(name)
         kind, bound = given
+        self._check_comparable(name, kind)
         low, high = (bound, math.inf) if ">" in operator else (-math.inf, bound)
         return self._range(name, kind, low, high, "=" in operator, "=" in operator)
 
-    def _check_comparable(self, name: str) -> None:
+    def _check_comparable(self, name: str, kind: Kind) -> None:
         if unclear := self._fields[name]:
             raise SearchFailed(
                 f"The field {name!r} cannot be compared, since a document gives it as {unclear!r}. "
                 "The documents must write numbers as 1234.5 and dates as 2024-04-16."
             )
+        if column(name, kind) not in self._columns:
+            raise SearchFailed(f"The filter is not valid: no document has a {kind} as its {name!r}.")
 
     def _range(self, name: str, kind: Kind, low: float, high: float, with_low: bool, with_high: bool) -> Query:
         if column(name, kind) not in self._columns:

@@ -47,6 +47,14 @@ class Library:
 
     def open(self) -> Index:
         folder = self._cached()
+        try:
+            return self._open(folder)
+        except (OSError, ValueError) as error:
+            log.warning("The index of %s is damaged, so it is built again: %s", self._root, error)
+            shutil.rmtree(folder)
+            return self._open(self._build(folder.parent))
+
+    def _open(self, folder: Path) -> Index:
         for problem in self._problems_of(folder):
             log.warning("%s: %s", problem.file, problem.message)
         return Index(folder, self._language)

@@ -42,11 +42,11 @@ def column(name: str, kind: Kind) -> str:
 def text_term(name: str, value: str) -> str:
     # Spreadsheets write TRUE.
     value = value.lower() if value.lower() in ("true", "false") else value
-    return f"{name} {unicodedata.normalize('NFC', value)}"
+    return f"{name} {unicodedata.normalize('NFKC', value)}"
 
 
 def quantity(value: str) -> tuple[Kind, float] | None:
-    if _NUMBER.fullmatch(value):
+    if _NUMBER.fullmatch(value := unicodedata.normalize("NFKC", value)):
         # Adding zero turns -0 into 0.
         return "number", float(value.replace(",", ".")) + 0.0
     if not _DATE.match(value):
