@@ -142,7 +142,7 @@ def test_schemas_are_read_once_from_the_connection(serve, use, crm, gemini):
     assert use(client, "get_Account", {"id": 1}) == {"output": {"entity": {"Id": 1, "Name": "Ana"}}}
     fields = gemini.functions["create_Account"]["parametersJsonSchema"]["properties"]["fields"]["properties"]
     assert (list(fields), fields["Name"]) == (
-        ["Name", "Total Due"],
+        ["Name", "Total_Due"],
         {"type": "string", "description": "As on the invoice."},
     )
     assert gemini.functions["SendEmail"]["description"] == "Sends an email."
@@ -158,7 +158,7 @@ def test_create_update_and_delete(serve, use, crm):
     use(client, "update_Account", {"id": 4, "fields": {"Name": "Dea"}})
     use(client, "update_Account", {**where("Total Due", ">", 100), "fields": {"Name": "Big"}})
     assert crm.names == ["Ana", "Big", "Chen", "Dea"]
-    use(client, "update_Account", {"id": 1, "fields": {"Total Due": None}})
+    use(client, "update_Account", {"id": 1, "fields": {"Total_Due": None}})
     assert crm.calls[-1].json == {"fields": {"Total Due": None}}
     use(client, "delete_Account", {"id": "1"})
     use(client, "delete_Account", where("Name", "IN", ["Big", "Dea"]))
