@@ -48,7 +48,10 @@ function showStatus() {
   agentName.textContent = agent.name;
   modelName.textContent = modelName.title = `Model: ${agent.model}`;
   problemCount.textContent = agent.problems.length || "";
-  problemCount.classList.toggle("bad", agent.problems.some((problem) => problem.severity === "error"));
+  problemCount.classList.toggle(
+    "bad",
+    agent.problems.some((problem) => problem.severity === "error"),
+  );
   const stale = `The edited files do not load, so the last version that did is running. ${agent.problems[0]?.message}`;
   fill(
     banner,
@@ -64,7 +67,11 @@ document.body.append(
   h(
     "aside.rail",
     h(".brand", logo, h("div", agentName, h("small", "agent-runtime"))),
-    h("nav", { ariaLabel: "Views" }, VIEWS.map((view) => view.link)),
+    h(
+      "nav",
+      { ariaLabel: "Views" },
+      VIEWS.map((view) => view.link),
+    ),
     h("footer", icon("model"), modelName),
   ),
   h(".stage", banner, main),

@@ -26,7 +26,14 @@ const handover = (target, transition) => () => ({
 export const NEW_ACTIONS = {
   User: () => ({ kind: "user", text: "" }),
   Agent: () => ({ kind: "agent", text: "" }),
-  "Tool use": () => ({ kind: "tool", tool: partsOf("tool")[0]?.name ?? "", action: "", input: {}, output: null, error: null }),
+  "Tool use": () => ({
+    kind: "tool",
+    tool: partsOf("tool")[0]?.name ?? "",
+    action: "",
+    input: {},
+    output: null,
+    error: null,
+  }),
   Event: () => ({ kind: "event", event: "" }),
   "Playbook invocation": handover("playbook", false),
   "Playbook transition": handover("playbook", true),
@@ -35,7 +42,8 @@ export const NEW_ACTIONS = {
 };
 
 export function titleOf(action) {
-  if (action.kind !== "handover") return { user: "User", agent: "Agent", tool: "Tool use", event: "Event" }[action.kind];
+  if (action.kind !== "handover")
+    return { user: "User", agent: "Agent", tool: "Tool use", event: "Event" }[action.kind];
   return `${action.target === "flow" ? "Flow" : "Playbook"} ${action.transition ? "transition" : "invocation"}`;
 }
 
@@ -67,7 +75,8 @@ export function boundaryFields(owner, side, set, names = []) {
 export function actionFields(action, onChange) {
   const set = setterFor(action, onChange);
   if (action.kind === "tool") return toolFields(action, set, onChange);
-  if (action.kind === "event") return textInput(action.event, set("event"), { ariaLabel: "Event name", required: true });
+  if (action.kind === "event")
+    return textInput(action.event, set("event"), { ariaLabel: "Event name", required: true });
   if (action.kind !== "handover") return textArea(action.text, set("text"), { ariaLabel: `${titleOf(action)} says` });
   const targets = partsOf(action.target).map((part) => part.name);
   return h(
@@ -89,7 +98,17 @@ function toolFields(use, set, onChange) {
     if (tool !== use.tool) return;
     ({ actions } = found);
     use.action ||= actions[0]?.name ?? "";
-    fill(choice, field("Action", select(actions.map(({ name }) => name), use.action, chooseAction)));
+    fill(
+      choice,
+      field(
+        "Action",
+        select(
+          actions.map(({ name }) => name),
+          use.action,
+          chooseAction,
+        ),
+      ),
+    );
     drawInputs();
   }
 
@@ -133,6 +152,10 @@ function toolFields(use, set, onChange) {
   );
   loadActions();
   drawResult();
-  const tools = select(partsOf("tool").map((part) => part.name), use.tool, chooseTool);
+  const tools = select(
+    partsOf("tool").map((part) => part.name),
+    use.tool,
+    chooseTool,
+  );
   return h(".stack", h(".fields", field("Tool", tools), choice), inputs, result, runner, failure);
 }

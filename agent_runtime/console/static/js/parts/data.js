@@ -10,7 +10,11 @@ const IMAGES = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/svg
 export function jsonBlock(value) {
   const text = formatJson(value);
   const pieces = text.length > LONGEST_COLOURED ? [text] : text.split(TOKEN);
-  return h("pre.json", { tabIndex: 0, dir: "ltr" }, pieces.map((piece, at) => (at % 2 ? token(piece) : piece)));
+  return h(
+    "pre.json",
+    { tabIndex: 0, dir: "ltr" },
+    pieces.map((piece, at) => (at % 2 ? token(piece) : piece)),
+  );
 }
 
 // <bdi> keeps a Hebrew string from reordering the punctuation around it.

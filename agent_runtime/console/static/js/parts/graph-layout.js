@@ -27,8 +27,12 @@ export function layOut(parts, links) {
   // Moving each node towards its neighbours, a few times over, untangles most edges.
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     columns.forEach((column, at) => {
-      for (const node of column) node.pull = meanHeight([...node.into, ...node.out].filter((other) => other.x !== node.x));
-      place(column.sort((one, other) => one.pull - other.pull), at);
+      for (const node of column)
+        node.pull = meanHeight([...node.into, ...node.out].filter((other) => other.x !== node.x));
+      place(
+        column.sort((one, other) => one.pull - other.pull),
+        at,
+      );
     });
   }
   return {

@@ -40,7 +40,11 @@ export function problemNotices(problems) {
 export function problemMark(problems) {
   if (!problems.length) return null;
   const tone = problems.some((problem) => problem.severity === "error") ? "error" : "warning";
-  return h(`span.mark.${tone}`, { role: "img", ariaLabel: `Has ${tone}s`, title: problems[0].message }, icon("warning"));
+  return h(
+    `span.mark.${tone}`,
+    { role: "img", ariaLabel: `Has ${tone}s`, title: problems[0].message },
+    icon("warning"),
+  );
 }
 
 /** Does some work for a button, and shows a failure in `outlet`. The button keeps the focus meanwhile. */

@@ -13,14 +13,25 @@ export function pendingCall(call, answer) {
 }
 
 function card(title, input, onSubmit, ...controls) {
-  const element = form(".card.pending.stack", onSubmit, h("h3", icon("tool"), title), !isEmpty(input) && jsonBlock(input), controls);
+  const element = form(
+    ".card.pending.stack",
+    onSubmit,
+    h("h3", icon("tool"), title),
+    !isEmpty(input) && jsonBlock(input),
+    controls,
+  );
   // The card takes the focus, and not its first button, lest an Enter meant for the message box approve something.
   return Object.assign(element, { dir: "ltr", tabIndex: -1, ariaLabel: title });
 }
 
 function approval({ tool, action, input }, send) {
-  const decide = (approved) => send({ outputParameters: { approved } }, `${approved ? "Approved" : "Denied"} ${action}`);
-  const buttons = h(".row", submitButton("Approve", "check"), button("Deny", "cross", () => decide(false)));
+  const decide = (approved) =>
+    send({ outputParameters: { approved } }, `${approved ? "Approved" : "Denied"} ${action}`);
+  const buttons = h(
+    ".row",
+    submitButton("Approve", "check"),
+    button("Deny", "cross", () => decide(false)),
+  );
   return card(`Approve ${tool} › ${action}?`, input, () => decide(true), buttons);
 }
 
@@ -28,13 +39,21 @@ function functionCall({ action, arguments: input }, send) {
   let output = {};
   let error = "";
   const submit = () =>
-    error ? send({ error: { message: error } }, `${action} failed`) : send({ outputParameters: output }, `Answered ${action}`);
+    error
+      ? send({ error: { message: error } }, `${action} failed`)
+      : send({ outputParameters: output }, `Answered ${action}`);
   return card(
     `The agent calls your function ${action}`,
     input,
     submit,
-    field("Result", jsonArea(output, (value) => (output = value), { object: true, placeholder: '{"name": "value"}' })),
-    field("Or an error", textInput(error, (value) => (error = value))),
+    field(
+      "Result",
+      jsonArea(output, (value) => (output = value), { object: true, placeholder: '{"name": "value"}' }),
+    ),
+    field(
+      "Or an error",
+      textInput(error, (value) => (error = value)),
+    ),
     h(".row", submitButton("Send result")),
   );
 }

@@ -40,7 +40,11 @@ function stepRow({ place, action, started, ended }, first, seconds) {
     h("span.what", h("bdi.title", step.title), step.tag, h("bdi.muted", step.note)),
     isTimed && [h(`span.bar.${step.symbol}`, bar), h("span.time", duration(ended - started))],
   );
-  const details = h(".details", labelled(place.kind === "flow" ? "Flow" : "Playbook", h("bdi", place.name)), step.details);
+  const details = h(
+    ".details",
+    labelled(place.kind === "flow" ? "Flow" : "Playbook", h("bdi", place.name)),
+    step.details,
+  );
   return h("details.step", { open: action.kind === "tool" }, summary, details);
 }
 
@@ -59,7 +63,14 @@ const DESCRIBERS = {
     details: [
       text("Model", model),
       text("Tokens", `${usage.input_tokens} in (${usage.cached_tokens} cached), ${usage.output_tokens} out`),
-      examples.length > 0 && labelled("Examples", h(".row.wrap", examples.map((name) => badge(name)))),
+      examples.length > 0 &&
+        labelled(
+          "Examples",
+          h(
+            ".row.wrap",
+            examples.map((name) => badge(name)),
+          ),
+        ),
     ],
   }),
   tool: ({ tool, action, input, output, error, status }) => ({

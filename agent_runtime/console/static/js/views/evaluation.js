@@ -11,29 +11,51 @@ const ASPECTS = { tools: "Tool choice", arguments: "Arguments", transitions: "Tr
 const SYMBOLS = { passed: "check", failed: "cross", skipped: "dash" };
 
 export function evaluationView() {
-  const hint = "Each example is withheld from the prompt while it is replayed. Tools answer from the recording, so nothing real is called.";
-  const [summary, results, failure] = [h(".stack"), h(".stack.tight", emptyState("check", "Replay the examples and test cases", hint)), h("div")];
+  const hint =
+    "Each example is withheld from the prompt while it is replayed. Tools answer from the recording, so nothing real is called.";
+  const [summary, results, failure] = [
+    h(".stack"),
+    h(".stack.tight", emptyState("check", "Replay the examples and test cases", hint)),
+    h("div"),
+  ];
   const only = h("input", { type: "search", placeholder: "Filter by name or playbook", ariaLabel: "Filter" });
   const withExamples = h("input", { type: "checkbox", checked: true });
   const run = submitButton("Run", "play");
   let running;
-  const stop = Object.assign(button("Stop", null, () => running.abort()), { hidden: true });
+  const stop = Object.assign(
+    button("Stop", null, () => running.abort()),
+    { hidden: true },
+  );
 
   async function evaluate() {
     running = new AbortController();
-    const [progress, line, tiles] = [h("progress", { value: 0, ariaLabel: "Progress" }), h(".row", { role: "status" }), h(".tiles")];
+    const [progress, line, tiles] = [
+      h("progress", { value: 0, ariaLabel: "Progress" }),
+      h(".row", { role: "status" }),
+      h(".tiles"),
+    ];
     fill(summary, tiles, progress, line);
     fill(results);
     stop.hidden = false;
     try {
-      for await (const event of stream("evaluate", { only: only.value, with_examples: withExamples.checked }, running.signal)) {
+      for await (const event of stream(
+        "evaluate",
+        { only: only.value, with_examples: withExamples.checked },
+        running.signal,
+      )) {
         if (event.count) progress.max = event.count;
         if (event.outcome) {
           progress.value += 1;
           results.append(outcomeCard(event.outcome));
           fill(tiles, scoreTiles(event.totals));
         }
-        const report = event.junit && h("a", { href: `data:application/xml,${encodeURIComponent(event.junit)}`, download: "junit.xml" }, "JUnit report");
+        const report =
+          event.junit &&
+          h(
+            "a",
+            { href: `data:application/xml,${encodeURIComponent(event.junit)}`, download: "junit.xml" },
+            "JUnit report",
+          );
         fill(line, h("span.muted.grow", `${progress.value} of ${progress.max} replayed`), report);
       }
     } catch (error) {
@@ -45,20 +67,37 @@ export function evaluationView() {
     }
   }
 
-  const controls = form(".row.wrap", () => attempt(run, failure, evaluate), only, h("label.row", withExamples, "Prompt with examples"), stop, run);
+  const controls = form(
+    ".row.wrap",
+    () => attempt(run, failure, evaluate),
+    only,
+    h("label.row", withExamples, "Prompt with examples"),
+    stop,
+    run,
+  );
   const page = h(".scroll", h(".page.stack", failure, summary, results));
   return { element: h(".view.column", h("header.bar", h("h1", "Evaluation"), controls), page) };
 }
 
 function scoreTiles({ passed, failed, scores }) {
   const tile = (label, score) =>
-    h(".card.tile", h("span.caption", label), h("strong", score.total ? score.passed : "–"), score.total > 0 && h("span.muted", ` of ${score.total}`));
-  return [tile("Passed", { passed, total: passed + failed }), Object.entries(ASPECTS).map(([key, label]) => tile(label, scores[key]))];
+    h(
+      ".card.tile",
+      h("span.caption", label),
+      h("strong", score.total ? score.passed : "–"),
+      score.total > 0 && h("span.muted", ` of ${score.total}`),
+    );
+  return [
+    tile("Passed", { passed, total: passed + failed }),
+    Object.entries(ASPECTS).map(([key, label]) => tile(label, scores[key])),
+  ];
 }
 
 function outcomeCard({ verdict, name, file, group, checks, exchanges, error, seconds }) {
   const differences = checks.filter((check) => !check.passed);
-  const isExample = state.agent.playbooks.some((playbook) => playbook.examples.some((example) => example.file === file));
+  const isExample = state.agent.playbooks.some((playbook) =>
+    playbook.examples.some((example) => example.file === file),
+  );
   const summary = h(
     "summary",
     h(`span.symbol.${verdict}`, { role: "img", ariaLabel: verdict }, icon(SYMBOLS[verdict])),
@@ -87,8 +126,15 @@ function difference({ aspect, where, expected, actual }) {
 }
 
 function comparison(exchanges) {
-  const cell = (lines) => h("td", lines.map((line) => h("p", { dir: "auto" }, line)));
-  const head = h("tr", ["Input", "Recorded", "Replayed"].map((title) => h("th", { scope: "col" }, title)));
+  const cell = (lines) =>
+    h(
+      "td",
+      lines.map((line) => h("p", { dir: "auto" }, line)),
+    );
+  const head = h(
+    "tr",
+    ["Input", "Recorded", "Replayed"].map((title) => h("th", { scope: "col" }, title)),
+  );
   const rows = exchanges.map(({ heard, recorded, replayed }) => h("tr", cell([heard]), cell(recorded), cell(replayed)));
   return h("table", h("thead", head), h("tbody", rows));
 }

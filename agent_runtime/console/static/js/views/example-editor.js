@@ -9,7 +9,11 @@ import { attempt, badge, notice, problemNotices, problemsWith } from "../parts/n
 import { givenParameters } from "../parts/parameters.js";
 import { state } from "../state.js";
 
-const STRATEGIES = [["DEFAULT", "When relevant"], ["STATIC", "Always"], ["NEVER", "Never"]];
+const STRATEGIES = [
+  ["DEFAULT", "When relevant"],
+  ["STATIC", "Always"],
+  ["NEVER", "Never"],
+];
 
 export function blankDraft(playbook) {
   const texts = { id: "", name: "", file: "", description: "", language: "", input_summary: "", output_summary: "" };
@@ -55,7 +59,9 @@ export function exampleEditor(draft, reopen, greeting) {
   }
 
   function discard() {
-    attempt(saveButton, messages, async () => reopen((await call("open_example", { playbook, file: example.file })).draft));
+    attempt(saveButton, messages, async () =>
+      reopen((await call("open_example", { playbook, file: example.file })).draft),
+    );
   }
 
   function remove() {
@@ -92,11 +98,21 @@ export function exampleEditor(draft, reopen, greeting) {
     field("Language", select([["", "Any"], ...state.agent.languages], example.language, set("language"))),
     boundaryFields(example, "input", set, declared?.inputs),
   );
-  const title = h(".grow.name", h("h2", h("bdi", example.name || "New example")), h("small", h("bdi", example.file || playbook)));
+  const title = h(
+    ".grow.name",
+    h("h2", h("bdi", example.name || "New example")),
+    h("small", h("bdi", example.file || playbook)),
+  );
   editor.element = form(
     ".editor",
     save,
-    h("header.bar", title, status, version && state.agent.editable && iconButton("Delete example", "trash", remove), saveButton),
+    h(
+      "header.bar",
+      title,
+      status,
+      version && state.agent.editable && iconButton("Delete example", "trash", remove),
+      saveButton,
+    ),
     messages,
     h(
       ".scroll",

@@ -23,7 +23,11 @@ export function examplesView() {
       const matches = (example) => `${playbook.name} ${example.name}`.toLowerCase().includes(wanted);
       const examples = playbook.examples.filter(matches);
       const label = `New example in ${playbook.name}`;
-      const add = h("a.button.quiet.square", { href: address("examples", playbook.name, "new"), ariaLabel: label, title: label }, icon("plus"));
+      const add = h(
+        "a.button.quiet.square",
+        { href: address("examples", playbook.name, "new"), ariaLabel: label, title: label },
+        icon("plus"),
+      );
       const heading = h("h2.group", h("bdi.grow", playbook.name), state.agent.editable && add);
       return (!wanted || examples.length > 0) && [heading, examples.map((example) => entry(playbook, example))];
     });
@@ -35,7 +39,10 @@ export function examplesView() {
   function entry(playbook, { name, file, strategy }) {
     return h(
       "a",
-      { href: address("examples", playbook.name, file), ariaCurrent: file === editor?.draft.example.file ? "true" : null },
+      {
+        href: address("examples", playbook.name, file),
+        ariaCurrent: file === editor?.draft.example.file ? "true" : null,
+      },
       h("bdi.name", name),
       strategy in STRATEGY_LABELS && badge(STRATEGY_LABELS[strategy]),
       problemMark(problemsWith(file)),
@@ -44,7 +51,8 @@ export function examplesView() {
 
   function edit(draft, greeting) {
     editor = draft && exampleEditor(draft, afterSaving, greeting);
-    const hint = "An example is a conversation that shows a playbook how to behave. Add one with +, or from the simulator.";
+    const hint =
+      "An example is a conversation that shows a playbook how to behave. Add one with +, or from the simulator.";
     fill(content, editor?.element ?? emptyState("example", "No example open", hint));
     if (!element.hidden) history.replaceState(null, "", draft ? addressOf(draft) : address("examples"));
     drawList();
@@ -63,7 +71,8 @@ export function examplesView() {
     const own = ++openings;
     try {
       const { draft } = await call("open_example", { playbook, file });
-      const isShown = draft.example.file === editor?.draft.example.file && (editor.dirty || draft.version === editor.draft.version);
+      const isShown =
+        draft.example.file === editor?.draft.example.file && (editor.dirty || draft.version === editor.draft.version);
       if (own === openings && !isShown) edit(draft);
     } catch (error) {
       if (own !== openings) return;

@@ -26,7 +26,12 @@ export function mapView() {
     }
     const head = { id: "head", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" };
     const arrow = svg("marker", head, svg("path", { d: "M0 0l8 4-8 4z" }));
-    const lines = svg("svg", { width, height, "aria-hidden": "true" }, arrow, graph.edges.map((edge) => edge.element));
+    const lines = svg(
+      "svg",
+      { width, height, "aria-hidden": "true" },
+      arrow,
+      graph.edges.map((edge) => edge.element),
+    );
     const inReadingOrder = [...graph.nodes.values()].sort((one, other) => one.x - other.x || one.y - other.y);
     fill(canvas, h(".graph", lines, inReadingOrder.map(nodeLink)));
     totals.textContent = ["playbook", "flow", "tool"].map((kind) => count(partsOf(kind).length, kind)).join(" · ");
@@ -68,7 +73,10 @@ export function mapView() {
 
   on("agent", draw);
   draw();
-  const legend = h(".legend", ["invokes", "transitions", "uses"].map((how) => h(`span.${how}`, how)));
+  const legend = h(
+    ".legend",
+    ["invokes", "transitions", "uses"].map((how) => h(`span.${how}`, how)),
+  );
   return {
     element: h(".view.map", h("section", h("header.bar", h("h1", "Map"), totals, legend), canvas), panel),
     show(kind, name) {
@@ -80,20 +88,34 @@ export function mapView() {
 
 function details({ part, into, out }) {
   const playbook = part.kind === "playbook" && state.agent.playbooks.find(({ name }) => name === part.name);
-  const link = ({ part: other }) => h("a", { href: address("map", other.kind, other.name) }, badge(other.name, other.kind));
+  const link = ({ part: other }) =>
+    h("a", { href: address("map", other.kind, other.name) }, badge(other.name, other.kind));
   const row = (label, items) => items?.length > 0 && labelled(label, h(".row.wrap", items));
   const prose = (label, text) => text && labelled(label, h("p.prose", { dir: "auto" }, text));
   return [
     h("div", h("h2", h("bdi", part.name)), h("code.muted", part.file)),
     problemNotices(problemsOf(part)),
-    part.kind === "tool" && h("a.button", { href: address("tools", "test", part.name) }, icon("play"), "Test this tool"),
-    playbook && h("a.button", { href: address("examples", part.name) }, icon("example"), count(playbook.examples.length, "example")),
+    part.kind === "tool" &&
+      h("a.button", { href: address("tools", "test", part.name) }, icon("play"), "Test this tool"),
+    playbook &&
+      h(
+        "a.button",
+        { href: address("examples", part.name) },
+        icon("example"),
+        count(playbook.examples.length, "example"),
+      ),
     prose(playbook ? "Goal" : "Description", part.description),
     row("Reached from", into.map(link)),
     row("Leads to", out.map(link)),
     playbook && [
-      row("Inputs", playbook.inputs.map((name) => badge(name))),
-      row("Outputs", playbook.outputs.map((name) => badge(name))),
+      row(
+        "Inputs",
+        playbook.inputs.map((name) => badge(name)),
+      ),
+      row(
+        "Outputs",
+        playbook.outputs.map((name) => badge(name)),
+      ),
       prose("Instructions", playbook.instructions),
     ],
   ];

@@ -59,13 +59,20 @@ export function newToolPage(onSaved) {
     sample[key] = value;
     reviewSoon();
   };
-  const url = textInput("", set("url"), { required: true, dir: "ltr", placeholder: "https://api.example.com/orders/7" });
+  const url = textInput("", set("url"), {
+    required: true,
+    dir: "ltr",
+    placeholder: "https://api.example.com/orders/7",
+  });
   const questions = form(
     ".card.stack",
     draft,
     h(
       ".fields",
-      field("Tool name", textInput(name, (value) => (name = value), { required: true })),
+      field(
+        "Tool name",
+        textInput(name, (value) => (name = value), { required: true }),
+      ),
       field("Description", textInput("", set("description"), { placeholder: "What the call is for" })),
     ),
     h(".fields.request", field("Method", select(METHODS, sample.method, set("method"))), field("URL", url)),

@@ -14,7 +14,10 @@ export function problemsView() {
     const cards = [...Map.groupBy(problems, (problem) => problem.file)].map(([file, found]) =>
       h("section.card.stack.tight", h("h2.file", h("code", file)), problemNotices(found)),
     );
-    fill(list, cards.length ? cards : emptyState("check", "Everything will run", "The files are checked on every change."));
+    fill(
+      list,
+      cards.length ? cards : emptyState("check", "Everything will run", "The files are checked on every change."),
+    );
   }
 
   on("agent", draw);

@@ -108,8 +108,13 @@ export function simulatorView() {
     fill(held, !isEmpty(result.parameters) && labelled("Session", jsonBlock(result.parameters)));
     parameterCount.textContent = Object.keys(result.parameters).length || "";
     const outlet = h("div");
-    fill(saving, invocations.map((run, position) => invocationRow(run, position, outlet)), outlet);
-    if (!invocations.length) fill(saving, h("p.muted", "Each run of a playbook is listed here, to save as an example."));
+    fill(
+      saving,
+      invocations.map((run, position) => invocationRow(run, position, outlet)),
+      outlet,
+    );
+    if (!invocations.length)
+      fill(saving, h("p.muted", "Each run of a playbook is listed here, to save as an example."));
   }
 
   function invocationRow(run, position, outlet) {
@@ -119,7 +124,12 @@ export function simulatorView() {
         location.hash = address("examples", run.playbook, "new");
       }),
     );
-    const label = h(".row.grow", h("bdi", run.playbook), stateBadge(run.state), h("span.muted", count(run.actions, "action")));
+    const label = h(
+      ".row.grow",
+      h("bdi", run.playbook),
+      stateBadge(run.state),
+      h("span.muted", count(run.actions, "action")),
+    );
     return h(".row.invocation", label, open);
   }
 
@@ -132,7 +142,8 @@ export function simulatorView() {
     };
     fill(
       choices,
-      languages.length > 1 && select(languages, settings.language, (code) => (settings.language = code), { ariaLabel: "Language" }),
+      languages.length > 1 &&
+        select(languages, settings.language, (code) => (settings.language = code), { ariaLabel: "Language" }),
       starts.length > 2 && select(starts, settings.startIn, chooseStart, { ariaLabel: "Where to start" }),
     );
   }
@@ -150,7 +161,11 @@ export function simulatorView() {
   const inspector = h(
     "section.inspector",
     { ariaLabel: "Trace" },
-    h("header.bar", h("h2", "Trace"), h(".row", { role: "group", ariaLabel: "Stack" }, h("span.caption", "Stack"), stack)),
+    h(
+      "header.bar",
+      h("h2", "Trace"),
+      h(".row", { role: "group", ariaLabel: "Stack" }, h("span.caption", "Stack"), stack),
+    ),
     turns,
     h("details.drawer", h("summary", "Session parameters", parameterCount), h(".stack.tight", parameterEditor(), held)),
     h("details.drawer", h("summary", "Save as an example"), saving),

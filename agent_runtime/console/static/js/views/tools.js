@@ -38,7 +38,8 @@ export function toolsView() {
       drafting ??= newToolPage(() => (drafting = null));
       if (!drafting.isConnected) fill(content, drafting);
     } else if (tool) {
-      if (!forms.has(tool.name)) forms.set(tool.name, { inputs: new Map(), result: h(".stack", { ariaLive: "polite" }) });
+      if (!forms.has(tool.name))
+        forms.set(tool.name, { inputs: new Map(), result: h(".stack", { ariaLive: "polite" }) });
       fill(content, testPage(tool, forms.get(tool.name), parameters));
     } else {
       fill(content, emptyState("tool", "No tools yet", "Draft one from a sample call."));
@@ -59,7 +60,8 @@ export function toolsView() {
 function testPage(tool, kept, parameters) {
   const body = h(".stack");
   call("actions", { tool: tool.name }).then(
-    ({ actions }) => fill(body, actions.length ? tester(tool, actions, kept) : notice("warning", "The tool has no actions.")),
+    ({ actions }) =>
+      fill(body, actions.length ? tester(tool, actions, kept) : notice("warning", "The tool has no actions.")),
     (error) => fill(body, notice("error", error.message)),
   );
   const title = h(".row", h("h2", h("bdi", tool.name)), badge(varietyOf(tool), "tool"));
@@ -76,8 +78,13 @@ function tester(tool, actions, kept) {
     kept.action = action.name;
     if (!kept.inputs.has(action.name)) kept.inputs.set(action.name, {});
     const description = action.description !== tool.description && h("p", { dir: "auto" }, action.description);
-    fill(inputs, description, inputForm(action.input_schema, kept.inputs.get(action.name), () => {}));
-    if (action.runs_on === "client") fill(footer, notice("info", "Your client runs a function tool. Try it in the simulator."));
+    fill(
+      inputs,
+      description,
+      inputForm(action.input_schema, kept.inputs.get(action.name), () => {}),
+    );
+    if (action.runs_on === "client")
+      fill(footer, notice("info", "Your client runs a function tool. Try it in the simulator."));
     else fill(footer, run, action.effect === "read" ? badge("Only reads") : badge("May change real data", "warning"));
   }
 
@@ -87,7 +94,14 @@ function tester(tool, actions, kept) {
       fill(kept.result, outcome(await call("run_tool", { ...given, parameters: givenParameters() })));
     });
   chooseAction(kept.action);
-  const choice = field("Action", select(actions.map(({ name }) => name), action.name, chooseAction));
+  const choice = field(
+    "Action",
+    select(
+      actions.map(({ name }) => name),
+      action.name,
+      chooseAction,
+    ),
+  );
   return [form(".card.stack", submit, choice, inputs, footer), kept.result];
 }
 
