@@ -33,6 +33,8 @@ class RequestTemplate:
         self._service, self._secret_names = service, secret_names
         self._url = split(url) if service.flexible else (url,)
         checked_url(self._url[0], "The webhook's uri (or the overlay's url)")
+        if re.match(r"\w+://[^/?]*[<>{}]", url):
+            raise Unusable("The uri is a placeholder. Set the webhook's url in the overlay.")
         if self._url[1:] and not re.match(r"\w+://[^/?]+[/?]", self._url[0]):
             raise Unusable("A parameter cannot choose the webhook's host. Set its url in the overlay.")
         for name in service.request_headers:

@@ -1,5 +1,6 @@
 """Sends a webhook's request, and turns the reply into a result."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -24,6 +25,8 @@ class WebhookTool:
         webhook, options = Webhook.model_validate(definition.spec), definition.options(Access)
         service, url = webhook.service, webhook.url(options.url)
         self._request = RequestTemplate(service, url, services.agent.secret_parameters)
+        if placeholder := re.search(r"<[A-Z][A-Z_ -]*>", url):
+            report.warn(f"The uri holds the placeholder {placeholder[0]}. Set the webhook's whole url in the overlay.")
         exported = {
             "url": url,
             "authentication": None if options.authentication else _authentication(service, report),

@@ -116,8 +116,12 @@ def review_speech(document: JsonObject, report: Report) -> None:
     """The settings of an agent, a flow, a page or a fulfilment that need audio or a telephone line."""
     advanced = document.get("advancedSettings")
     settings = document | (advanced if isinstance(advanced, dict) else {})
-    if given := [key for key, value in settings.items() if value and _SPEECH.search(key)]:
+    if given := [key for key, value in settings.items() if _SPEECH.search(key) and _is_set(value)]:
         report.warn(f"There is no speech or telephony, so these have no effect: {', '.join(given)}.")
+
+
+def _is_set(setting: Json) -> bool:
+    return any(map(_is_set, setting.values())) if isinstance(setting, dict) else bool(setting)
 
 
 def written_in(value: Json, report: Report) -> Iterator[Written]:
