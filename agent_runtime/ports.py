@@ -34,8 +34,8 @@ class Message:
 
     role: Literal["user", "model", "tool"]
     text: str = ""
-    calls: Sequence[Call] = ()
-    results: Sequence[JsonObject] = ()
+    calls: list[Call] = field(default_factory=list)
+    results: list[JsonObject] = field(default_factory=list)
     signed: Signed | None = None
 
 
@@ -101,7 +101,7 @@ class Completion:
     usage: Usage = Usage()
     # A safety filter withheld the answer, and `message` is empty.
     blocked: bool = False
-    # The model refused the history's signatures; sending them again would fail again.
+    # The history's signatures no longer hold, and must be dropped for those that follow to hold.
     signatures_refused: bool = False
 
 

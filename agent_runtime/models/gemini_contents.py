@@ -1,11 +1,12 @@
 """A conversation as Gemini's `contents`.
 
 Gemini ties a thought signature to everything before it, and demands one on each call of the current turn.
-So a signed message is replayed only after the very bytes that it was signed over. Otherwise it goes unsigned
-or, in the current turn, is restated as text.
+So signed messages are replayed only after the very bytes that they were signed over. Otherwise they go unsigned
+or, in the current turn, are restated as text.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 from zlib import crc32
 
 import orjson
@@ -13,26 +14,44 @@ import orjson
 from ..ports import Call, JsonObject, Message
 
 
-def contents(messages: Sequence[Message], head: bytes, *, signatures: bool) -> tuple[bytes, int]:
-    """The JSON array, and the checksum of it and of the `head` that precedes it in the request."""
-    turn_start = next((at for at in range(len(messages) - 1, -1, -1) if messages[at].role == "user"), 0)
-    written, prefix = [], crc32(head)
+class Contents(NamedTuple):
+    json: bytes
+    # The checksum of all that precedes the answer.
+    prefix: int
+    signatures_void: bool
+
+
+def contents(messages: Sequence[Message], head: bytes, *, signatures: bool) -> Contents:
+    """`head` is whatever else a signature depends on."""
+    rendered = _render(messages, signatures)
+    last = next((at for at in range(len(messages) - 1, 0, -1) if messages[at].signed), None) if signatures else None
+    # If the newest signature holds, all before it is as it was when Gemini last accepted it.
+    if (
+        last
+        and (signed := messages[last].signed)
+        and signed.prefix != crc32(orjson.dumps(rendered[:last]), crc32(head))
+    ):
+        return contents(messages, head, signatures=False)
+    json = orjson.dumps(rendered)
+    return Contents(json, crc32(json, crc32(head)), not signatures)
+
+
+def _render(messages: Sequence[Message], signatures: bool) -> list[JsonObject]:
+    turn_start = next((at for at in range(len(messages) - 1, 0, -1) if messages[at].role == "user"), 0)
+    rendered: list[JsonObject] = []
     calls: Sequence[Call] = ()
     restated = False
     for position, message in enumerate(messages):
         if message.role == "user":
-            content = {"role": "user", "parts": [{"text": message.text}]}
+            rendered.append({"role": "user", "parts": [{"text": message.text}]})
         elif message.role == "tool":
             answer = _restated_result if restated else _result
-            content = {"role": "user", "parts": list(map(answer, calls, message.results))}
+            rendered.append({"role": "user", "parts": list(map(answer, calls, message.results))})
         else:
-            calls, signed = message.calls, message.signed
-            holds = signatures and signed is not None and signed.prefix == prefix
-            restated = not holds and position > turn_start
-            content = {"role": "model", "parts": signed.parts if signed and holds else _parts(message, restated)}
-        written.append(orjson.dumps(content))
-        prefix = crc32(written[-1], prefix)
-    return b"[%b]" % b",".join(written), prefix
+            calls, signed = message.calls, message.signed if signatures else None
+            restated = signed is None and position > turn_start
+            rendered.append({"role": "model", "parts": signed.parts if signed else _parts(message, restated)})
+    return rendered
 
 
 def _parts(message: Message, restated: bool) -> list[JsonObject]:

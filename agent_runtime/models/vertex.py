@@ -54,8 +54,8 @@ class VertexModel:
     async def _ask(self, prompt: Prompt, deadline: float, signatures: bool, on_text: TextListener | None) -> Completion:
         model = self._pinned or current_model(prompt.settings.model)
         head = orjson.dumps(_head(prompt))
-        history, prefix = contents(prompt.messages, model.encode() + head, signatures=signatures)
-        body = b'%b,"contents":%b,%b' % (head[:-1], history, orjson.dumps(_options(prompt, model))[1:])
+        history = contents(prompt.messages, model.encode() + head, signatures=signatures)
+        body = b'%b,"contents":%b,%b' % (head[:-1], history.json, orjson.dumps(_options(prompt, model))[1:])
         url = _url(self._origin, await self._google.project(), self._location, model, streamed=on_text is not None)
         headers = await self._google.headers() | {"content-type": "application/json"}
         answer = _Answer(on_text)
@@ -68,7 +68,9 @@ class VertexModel:
         )
         if answer.blocked:
             return Completion(Message("model"), model, answer.usage, blocked=True)
-        return Completion(answer.message(prefix), model, answer.usage, signatures_refused=not signatures)
+        return Completion(
+            answer.message(history.prefix), model, answer.usage, signatures_refused=history.signatures_void
+        )
 
 
 @lru_cache(maxsize=64)

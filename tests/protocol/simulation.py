@@ -138,7 +138,7 @@ class World:
 
     async def answer(self, prompt, deadline, on_text=None):
         """Plans from the user's line alone, as a model does each time that it is asked. It retries unknown writes."""
-        history, prefix = contents(prompt.messages, prompt.system_text.encode(), signatures=True)
+        history, prefix, void = contents(prompt.messages, prompt.system_text.encode(), signatures=True)
         body = {"systemInstruction": prompt.system_text, "contents": json.loads(history)}
         check_request(body)
         await self.step()
@@ -155,7 +155,9 @@ class World:
             ] or calls
         text = "" if calls else f"answer to {line}"
         parts = [{"functionCall": {"name": call.name, "args": call.args}} for call in calls] or text
-        return Completion(Message("model", text, calls, signed=Signed(prefix, signed_parts(body, parts))))
+        return Completion(
+            Message("model", text, calls, signed=Signed(prefix, signed_parts(body, parts))), signatures_refused=void
+        )
 
 
 def plan(line):
