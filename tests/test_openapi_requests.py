@@ -188,6 +188,12 @@ def test_other_bodies(serve, gemini, api, media, schema, value, content):
     assert (api.requests[0].headers["content-type"], api.requests[0].body.decode()) == (media, content)
 
 
+@pytest.mark.parametrize(("method", "schema", "content"), [("get", STRING, b""), ("post", POINT, b"{}")])
+def test_an_empty_body_as_exported_examples_write_it(serve, gemini, api, method, schema, content):
+    act(serve(agent_with(document(api.url, method=method, body=schema))), gemini, {"requestBody": ""})
+    assert api.requests[0].body == content
+
+
 def test_a_write_carries_an_idempotency_key_that_the_model_cannot_choose(serve, gemini, api):
     schema = document(api.url, parameter("Idempotency-Key", "header", required=True), method="post")
     act(serve(agent_with(schema)), gemini, {"Idempotency_Key": "mine", "requestBody": {}})
@@ -286,3 +292,8 @@ def test_check_names_each_operation_that_cannot_run_and_the_rest_do(serve, gemin
 def test_check_gives_the_fix(tmp_path, change, overlay, said):
     [found] = problems(tmp_path, agent_with(document("http://127.0.0.1:9") | change, tool=overlay))
     assert said in found
+
+
+def test_a_reply_with_headers_that_are_not_ascii(serve, gemini, api):
+    api.handler = lambda request: Answer(b"moved", 301, {"location": "/é", "content-type": "text/plain; name=é"})
+    assert "HTTP 301" in act(serve(agent_with(document(api.url))), gemini)["error"]

@@ -139,6 +139,7 @@ def test_sloppy_schemas_load_and_are_named(post, tmp_path):
         d=None,
     )
     assert post(schema, {"a": "x"}) == {"a": "x", "c": 10}
+    assert "requestBody.a" in post(schema, {"a": ""})
     found = problems(tmp_path, agent_with(document("http://127.0.0.1:9", body=schema)))
     assert [text.split()[:4] for text in found] == [
         ["warning:", "The", "pattern", "'['"],

@@ -130,7 +130,9 @@ def _from_text(text: str, choices: list[Outline]) -> Json:
         if as_text(member) == text:
             return member
     with suppress(orjson.JSONDecodeError):
-        if isinstance(parsed := orjson.loads(text), dict | list):
+        # Dialogflow's examples write an empty body as empty text.
+        parsed = orjson.loads(text or "{}")
+        if isinstance(parsed, dict | list) and _allows("object" if isinstance(parsed, dict) else "array", choices):
             return parsed
     return text
 

@@ -30,6 +30,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 }
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+_NUMERIC = frozenset({*_BOUNDS, *_COUNTS, "multipleOf"})
 _ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains")
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 _CONDITIONS = ("not", "if", "then", "else")
@@ -160,16 +161,16 @@ class Converter:
         named = [str(kind).lower() for kind in (named if isinstance(named, list) else [named] if named else [])]
         if types := [kind for kind in dict.fromkeys(named) if kind in _TYPES]:
             schema["type"] = types if types[1:] else types[0]
-        for keyword, value in given.items():
+        for keyword, written in given.items():
+            value = fitted(written, ["number"]) if keyword in _NUMERIC else written
             if keyword in ("description", "format") and isinstance(value, str):
                 schema[keyword] = value.strip()
             elif keyword in ("readOnly", "uniqueItems") and value is True:
                 schema[keyword] = True
-            elif keyword in _COUNTS and type(value) in (int, float) and 0 <= value < 2**53:
-                schema[keyword] = int(value)
-            elif keyword in (*_BOUNDS, "multipleOf") and type(value) in (int, float):
-                if abs(value) < 2**63 and (keyword != "multipleOf" or value > 0):
-                    schema[keyword] = restore_integers(value)
+            elif keyword in _NUMERIC and type(value) in (int, float) and abs(value) < 2**63:
+                is_count = type(value) is int and value >= 0
+                if keyword in _BOUNDS or (is_count if keyword in _COUNTS else value > 0):
+                    schema[keyword] = value
             elif keyword == "pattern" and isinstance(value, str) and self._is_pattern(value):
                 schema[keyword] = value
         for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):

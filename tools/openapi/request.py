@@ -76,7 +76,7 @@ def _path(template: str, values: dict[str, str]) -> str:
 
 def _with_body(operation: Operation, url: str, headers: dict[str, str], arguments: JsonObject) -> httpx.Request:
     body, value = operation.body, arguments.get(BODY)
-    if body is None or value is None or (operation.method in ("GET", "HEAD") and value == {}):
+    if body is None or value is None or (operation.method in ("GET", "HEAD") and value in ("", {})):
         return httpx.Request(operation.method, url, headers=headers)
     if body.kind in ("form", "multipart") and not isinstance(value, dict):
         raise BadArguments.of(f"{BODY}: It must be an object.")
