@@ -124,6 +124,15 @@ async def test_a_flows_test_case_compares_pages_and_tracked_parameters_and_calls
     assert differences(outcome) == [("transitions", "page Pay", "page Size"), ("state", 'size = "M"', 'size = "L"')]
 
 
+async def test_a_conditional_action_fires_in_a_replay(replay, files, gemini):
+    forced = {"nextActionOverride": {"toolUse": {"tool": "Pets", "action": "searchPets"}}}
+    files["playbooks/Shop/Shop.json"]["handlers"] = [{"eventHandler": {"event": "hi", "fulfillment": forced}}]
+    example = {"actions": [{"event": "hi"}, {"tool": "Pets", "action": "searchPets", "output": []}, {"agent": "None."}]}
+    gemini.will("Nothing today.")
+    [outcome] = await replay({"playbooks/Shop/examples/sale.yaml": example})
+    assert (outcome.verdict, differences(outcome)) == ("passed", [])
+
+
 async def test_without_examples_none_is_in_the_prompt(replay, gemini):
     gemini.will("Hello.")
     await replay({"playbooks/Shop/examples/sale.yaml": "actions: [user: Hi, agent: Hi]"}, with_examples=False)

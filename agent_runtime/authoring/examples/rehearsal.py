@@ -11,13 +11,13 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from ...api.requests import ANY_AGENT
-from ...definition.actions import ConversationAction, Handover, ToolUse
+from ...definition.actions import ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
 from ...definition.agent import Agent
 from ...definition.examples import Example
 from ...definition.playbooks import Playbook
 from ...definition.shapes import Index, State
 from ...engine import batch
-from ...engine.inputs import SessionName, TextInput, TurnRequest
+from ...engine.inputs import EventInput, SessionName, TextInput, TurnRequest
 from ...engine.playbooks import Playbooks
 from ...engine.steps import AskModel, Enter, Leave, Rank
 from ...engine.turn import Turn
@@ -85,7 +85,16 @@ class Rehearsal:
         # An invocation that the example calls pending has returned if anything follows it.
         actions = (replace(each, state=_returned(each)) if isinstance(each, Handover) else each for each in so_far)
         prefix = Example("", "", "", tuple(actions), input_summary=frame.summary, inputs=frame.inputs)
-        frame.history += shot(prefix, self.catalog).messages
+        messages = shot(prefix, self.catalog).messages
+        # The playbook opens, and hears the last input, by itself, so that its conditional actions fire.
+        match so_far:
+            case [*_, UserUtterance() | EventRaised() as heard]:
+                frame.history += messages[:-1]
+                self._driver.hear(
+                    turn, frame, TextInput(heard.text) if heard.kind == "user" else EventInput(heard.event)
+                )
+            case [_, *_]:
+                frame.history += messages
         return turn, frame
 
     async def _answer_tools(self, turn: Turn, frame: PlaybookFrame, stand_in: StandIn) -> bool:
