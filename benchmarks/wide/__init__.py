@@ -1,0 +1,1 @@
+"""Every feature, timed through the function, the command and the console."""
