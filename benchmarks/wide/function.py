@@ -110,8 +110,12 @@ def cost(stage):
             for turn in scene.turns:
                 caller.take(turn, session)
                 prompts += [request.body for request in stage.model.requests]
-        shared = [[len(commonprefix([old, new])) for old in prompts[:at]] for at, new in enumerate(prompts) if at]
+        shared = [[_shared(old, new) for old in prompts[:at]] for at, new in enumerate(prompts) if at]
         sizes, turns = list(map(len, prompts)), len(scene.turns)
         previous, earlier = sum(lengths[-1] for lengths in shared), sum(map(max, shared))
         shares = (f"{repeated / sum(sizes[1:]):.0%}" for repeated in (previous, earlier))
         yield scene.name, len(prompts) / turns, sum(sizes) / BYTES_PER_TOKEN / turns, *shares
+
+
+def _shared(old, new):
+    return len(commonprefix([old, new]))  # noqa: RUF071 - these are not paths

@@ -18,7 +18,7 @@ from . import agents
 from .agents import PET_TURN
 from .stage import DONE, Scene, Turn, call, text
 
-SECRET = "projects/p/secrets/key/versions/latest"
+VERSION = "projects/p/secrets/key/versions/latest"
 SERVICE = "projects/p/locations/l/namespaces/n/services/s"
 
 
@@ -97,8 +97,8 @@ def authentication(stage):
     yield signed("Basic", {"basicAuthConfig": {"username": "me", "password": "the-password"}})
     from_session = {"bearerTokenConfig": {"token": "$session.params.token"}}
     yield signed("Bearer token from the session", from_session, parameters={"token": "the-users-token"})
-    stage.cloud.secrets[SECRET] = "the-stored-token"
-    yield signed("Bearer token from Secret Manager", {"bearerTokenConfig": {"secretVersionForToken": SECRET}})
+    stage.cloud.secrets[VERSION] = "the-stored-token"
+    yield signed("Bearer token from Secret Manager", {"bearerTokenConfig": {"secretVersionForToken": VERSION}})
     issuer = stage.enter_context(Loopback(lambda request: {"access_token": "the-issued-token", "expires_in": 3600}))
     client = {"oauthGrantType": "CLIENT_CREDENTIAL", "clientId": "me", "clientSecret": "the-secret"}
     yield signed("OAuth client credentials", {"oauthConfig": client | {"tokenEndpoint": issuer.url}})
@@ -106,8 +106,8 @@ def authentication(stage):
     yield signed("Impersonated service account", {"serviceAccountAuthConfig": {"serviceAccount": CALLER}})
 
     mutual = stage.enter_context(Loopback(lambda request: PET, server_tls(authority, "127.0.0.1", clients=authority)))
-    stage.cloud.secrets[SECRET] = identity.private_key_pem.bytes().decode()
-    certificate = {"sslCertificate": identity.cert_chain_pems[0].bytes().decode(), "privateKey": SECRET}
+    stage.cloud.secrets[VERSION] = identity.private_key_pem.bytes().decode()
+    certificate = {"sslCertificate": identity.cert_chain_pems[0].bytes().decode(), "privateKey": VERSION}
     agent = agent_with(document(mutual.url), own_authority, agent={"clientCertificateSettings": certificate})
     yield Scene("Mutual TLS", agent, [turn], trusted)
 
