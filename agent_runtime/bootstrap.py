@@ -110,4 +110,4 @@ def _vault(settings: Settings, agent: Agent) -> Vault:
         keys = [generated_key(Path(f"{path}.key").expanduser())]
     else:
         raise SetupError("This agent has secret parameters. Set AGENT_SESSION_KEY to random text, to seal them with.")
-    return Vault(agent.secret_parameters, Sealer(keys))
+    return Vault(agent.secret_paths, Sealer(keys))

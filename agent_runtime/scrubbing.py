@@ -12,6 +12,8 @@ REDACTED = "[redacted]"
 # Below this length a secret is too likely to be part of something else, so it must stand alone to match.
 _MATCHES_ANYWHERE = 8
 _SHORTEST = 3
+# These fields of a dataclass, and its counts, are ours. A secret that happens to equal one must not break it.
+_STRUCTURE = frozenset({"role", "kind", "type", "target", "id", "name", "tool", "tool_id", "action", "page", "callee"})
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
 
 T = TypeVar("T")
@@ -40,10 +42,8 @@ class Scrubber:
             return type(value)(map(self._scrub, value))
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
-            # A field's own number is a count or a status, and must stay a number.
-            return dataclasses.replace(
-                value, **{name: self._scrub(old) for name, old in fields if type(old) is not int}
-            )
+            content = {name: old for name, old in fields if name not in _STRUCTURE and type(old) is not int}
+            return dataclasses.replace(value, **{name: self._scrub(old) for name, old in content.items()})
         return REDACTED if type(value) is int and str(value) in self._clues else value
 
     def _text(self, text: str) -> str:

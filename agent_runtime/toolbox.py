@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -79,6 +80,11 @@ class Toolbox:
             return ToolResult(error=str(error))
         except TimeoutError:
             return ToolResult(error="The tool did not answer in time.", outcome_unknown=True)
+        except Exception as error:
+            # The request may have gone out, so the turn must go on to record that. The message may quote a secret.
+            where = "".join(traceback.format_tb(error.__traceback__))
+            log.error("The tool %r failed with %s.\n%s", tool, type(error).__name__, where)
+            return ToolResult(error="The tool failed inside the runtime.", outcome_unknown=True)
 
     def _build(self, definition: ToolDefinition, kinds: ToolKinds, services: Services) -> Tool:
         report = self.report.about(definition.file or self._overlay_file, in_use=definition.in_use)

@@ -239,3 +239,25 @@ _JSON = st.recursive(
 @given(_JSON)
 def test_json_saved_as_yaml_reads_the_same(value):
     assert parse_yaml(json.dumps(value).encode()) == value
+
+
+def test_a_copied_playbook_with_the_same_id_stays_itself(serve, gemini, api):
+    copies = {f"playbooks/{name}/{name}.json": {"name": "11", "goal": f"Be {name}."} for name in ("Shop", "Zed")}
+    gemini.will("Hi.")
+    client = serve(shop(api.url) | copies)
+    client.say("hi")
+    assert "Be Shop." in gemini.system
+    assert "same `name`" in messages(client.runtime.agent)
+
+
+@pytest.mark.parametrize(
+    ("type_schema", "schema"),
+    [
+        ({"inlineSchema": {"type": "ARRAY", "items": "STRING"}}, {"type": "array", "items": {"type": "string"}}),
+        ({"inlineSchema": None}, {}),
+        ({"type": ["string", "null"]}, {}),
+    ],
+)
+def test_loosely_typed_parameters_load(load, type_schema, schema):
+    agent = load({"playbooks/B.json": {"inputParameterDefinitions": [{"name": "a", "typeSchema": type_schema}]}})
+    assert agent.playbooks["B"].inputs[0].schema == schema

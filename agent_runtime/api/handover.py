@@ -67,7 +67,9 @@ class WebhookRequest(Shape):
         if not self.detect_intent_response_id:
             return request
         # Dialogflow resends after a timeout, with the same response id.
-        key = hashlib.sha256(repr((self.detect_intent_response_id, request.input)).encode()).hexdigest()
+        key = hashlib.sha256(
+            repr((self.detect_intent_response_id, request.input, request.parameters, request.payload)).encode()
+        ).hexdigest()
         return replace(request, idempotency_key=key)
 
     def response(self, request: TurnRequest, result: TurnResult, agent: Agent) -> JsonObject:

@@ -102,7 +102,8 @@ class _QueryInput(Shape):
 
 
 class _PlaybookStateOverride(Shape):
-    playbook_execution_mode: str | int = ""
+    # A mode that is not understood must not fall back to running the call here.
+    playbook_execution_mode: Annotated[Literal["ALWAYS_CLIENT_EXECUTION", "DEFAULT"] | None, proto_enum("")] = None
 
 
 class _QueryParams(Shape):

@@ -36,6 +36,8 @@ class Agent:
     banned_phrases: Mapping[str, BannedPhrases]
     # In lower case.
     secret_parameters: frozenset[str]
+    # The same as they are named: `user.token` where only that member of `user` is a credential.
+    secret_paths: frozenset[str]
     # The agent's own file, for the parts that only one kind of tool reads.
     document: JsonObject
     files: AgentFiles

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .flows.design import FlowDesign
 
 DEFAULT_ID = "00000000-0000-0000-0000-000000000000"
-_SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)", re.IGNORECASE)
+_SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+(?:\.[\w-]+)*)", re.IGNORECASE)
 _AUTHENTICATION = re.compile(r"authentication|end_?user_?auth_?config|secret_?headers", re.IGNORECASE)
 CREDENTIAL_NAME = re.compile(r"authorization|api[-_]?key|token|secret|password", re.IGNORECASE)
 
@@ -90,6 +90,7 @@ def _load(path: Path, overlay_path: Path | None) -> Agent:
     )
 
     languages = [code.lower() for code in (given.default_language_code, *given.supported_language_codes)]
+    secret_paths = _secret_paths(overlay.secret_parameters, [*tools.values(), *webhooks.values()])
     return Agent(
         name=given.display_name or path.resolve().stem,
         languages=tuple(dict.fromkeys(languages)),
@@ -102,7 +103,8 @@ def _load(path: Path, overlay_path: Path | None) -> Agent:
         flow_design=flow_design,
         model_settings=read_model_settings(files, report),
         banned_phrases=read_banned_phrases(files, report),
-        secret_parameters=_secret_parameters(overlay.secret_parameters, [*tools.values(), *webhooks.values()]),
+        secret_parameters=frozenset(path.partition(".")[0] for path in secret_paths),
+        secret_paths=secret_paths,
         document=document,
         files=files,
         overlay=overlay,
@@ -169,7 +171,7 @@ def _by_display_name(kind: Kind, given: dict[str, ToolOverlay], names: Names, fi
     return overlays
 
 
-def _secret_parameters(listed: list[str], tools: list[ToolDefinition]) -> frozenset[str]:
+def _secret_paths(listed: list[str], tools: list[ToolDefinition]) -> frozenset[str]:
     """Those that the overlay lists, and every one that an authentication setting names."""
     settings = [
         value

@@ -32,6 +32,7 @@ class Source:
 
 def read_sources(files: AgentFiles, folder: str, report: Report) -> list[Source]:
     sources: dict[str, Source] = {}
+    ids: set[str] = set()
     for resource in files.resources(folder):
         try:
             document, fault = files.document(resource.file), None
@@ -42,6 +43,10 @@ def read_sources(files: AgentFiles, folder: str, report: Report) -> list[Source]
         if name in sources:
             report.about(resource.file).error(f"{sources[name].file} is also called {name!r}. Rename one.")
         else:
+            if identifier in ids:
+                report.about(resource.file).warn("Another file has the same `name` (its id). Remove it from the copy.")
+                identifier = name.replace("/", "_")
+            ids.add(identifier)
             sources[name] = Source(identifier, name, resource.file, resource.folder, document, fault)
     return list(sources.values())
 

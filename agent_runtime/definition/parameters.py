@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 
@@ -11,10 +11,12 @@ from ..ports import Json, JsonObject
 from .shapes import Shape, Text
 
 _TYPES = {1: "string", 2: "number", 3: "boolean", 5: "object", 6: "array", "list": "array"}
+# Longer runs of digits are identifiers, which JSON numbers cannot carry.
+_Integer = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 _PYTHON_TYPES: dict[str, Any] = {
     "string": Text,
-    "number": int | FiniteFloat,
-    "integer": int,
+    "number": _Integer | Annotated[FiniteFloat, Field(gt=-(2**63), lt=2**63)],
+    "integer": _Integer,
     "boolean": bool,
     "array": list,
 }
@@ -52,10 +54,11 @@ def read_parameters(definitions: list[JsonObject] | None) -> tuple[Parameter, ..
     return tuple(ParameterDefinition.model_validate(given).parameter() for given in definitions or ())
 
 
-def _schema(type_schema: JsonObject) -> JsonObject:
-    inline = type_schema.get("inlineSchema", type_schema)
+def _schema(type_schema: Json) -> JsonObject:
+    inline = type_schema.get("inlineSchema", type_schema) if isinstance(type_schema, dict) else type_schema
+    inline = inline if isinstance(inline, dict) else {"type": inline}
     declared = inline.get("type")
-    declared = declared.lower() if isinstance(declared, str) else declared
+    declared = declared if isinstance(declared, int) else str(declared).lower()
     name = _TYPES.get(declared, declared)
     if name == "array":
         return {"type": "array", "items": _schema(inline.get("items") or {})}

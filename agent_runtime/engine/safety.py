@@ -40,7 +40,7 @@ def withhold_exchange(history: list[Message]) -> None:
     history[start:] = [
         Message(
             message.role,
-            WITHHELD if message.role == "user" else "",
+            "" if message.calls or message.results else WITHHELD,
             [Call(call.name, {}, call.id) for call in message.calls],
             [tool_response(WITHHELD, WITHHELD if "error" in result else None) for result in message.results],
         )

@@ -86,6 +86,7 @@ class _Answer:
         self.finish_reason = choice.get("finish_reason") or self.finish_reason
         said = choice.get("message") or choice.get("delta") or {}
         if text := said.get("content") or said.get("refusal"):
+            text = text if isinstance(text, str) else "".join(part.get("text", "") for part in text)
             self._text += text
             if self._on_text:
                 self._on_text(text)
@@ -94,10 +95,11 @@ class _Answer:
             call = self._calls.setdefault(index, {"id": "", "name": "", "arguments": ""})
             function = piece.get("function") or {}
             call["id"], call["name"] = piece.get("id") or call["id"], function.get("name") or call["name"]
-            call["arguments"] += function.get("arguments") or ""
+            arguments = function.get("arguments") or ""
+            call["arguments"] += arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
         if counts := response.get("usage"):
             cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-            self.usage = Usage(counts.get("prompt_tokens", 0), counts.get("completion_tokens", 0), cached)
+            self.usage = Usage(counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0, cached)
 
     def message(self) -> Message:
         calls = [Call(call["name"], _arguments(call["arguments"]), call["id"] or None) for call in self._calls.values()]

@@ -52,7 +52,7 @@ def _event(data: bytes) -> JsonObject:
         event = orjson.loads(data)
     except orjson.JSONDecodeError:
         event = None
-    if not isinstance(event, dict) or "error" in event:
+    if not isinstance(event, dict) or event.get("error"):
         raise UnusableReply("The model's server sent an error or a body that is not JSON in place of an answer.")
     return event
 

@@ -29,6 +29,7 @@ from .vault import Vault
 
 ATTEMPTS = 2
 LEASE_WAIT = 5.0
+_TWIN_ADVICE = "It is this same request. If it finishes, a resend without an Idempotency-Key counts as a new turn."
 
 
 class Runtime:
@@ -55,7 +56,7 @@ class Runtime:
         session = await record.load(deadline)
         arrival, attempts_left = Arrival(arrived_at, session.turns), ATTEMPTS
         while True:
-            session = await _once_free(session, record, deadline)
+            session = await _once_free(session, record, identity, deadline)
             if result := replay(session, request, identity, arrival):
                 return result
             # An answer is meant for the call that its sender saw, and the session may now wait on another.
@@ -125,14 +126,16 @@ class Runtime:
         return turn
 
 
-async def _once_free(session: Session, record: Record, deadline: float) -> Session:
+async def _once_free(session: Session, record: Record, identity: Identity, deadline: float) -> Session:
     """Wait briefly for another turn's lease to end."""
-    give_up_at, pause = min(deadline, time.monotonic() + LEASE_WAIT), 0.02
-    while session.open_turn and (left := session.open_turn.lease_until - time.time()) > 0:
-        if time.monotonic() + pause >= give_up_at:
-            raise Aborted(
-                f"Another turn of this session is under way. Send the request again; it ends within {left:.0f} s."
-            )
+    started, pause = time.monotonic(), 0.02
+    while (holder := session.open_turn) and (left := holder.lease_until - time.time()) > 0:
+        # Without a key, this request can be told from a new turn only for as long as it stays here.
+        unkeyed_twin = identity.key is None and identity.matches(holder)
+        patience = max(LEASE_WAIT, (deadline - started) / 2) if unkeyed_twin else LEASE_WAIT
+        if time.monotonic() + pause >= min(deadline, started + patience):
+            advice = _TWIN_ADVICE if unkeyed_twin else "Send the request again then."
+            raise Aborted(f"Another turn of this session is under way, and ends within {left:.0f} s. {advice}")
         await asyncio.sleep(pause)
         session, pause = await record.load(deadline), min(pause * 2, 0.5)
     return session

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 class Vault:
     """Without a sealer the agent has no secret parameters, and every method does nothing."""
 
-    def __init__(self, names: frozenset[str] = frozenset(), sealer: "Sealer | None" = None) -> None:
-        self._names, self._sealer = names, sealer
+    def __init__(self, paths: frozenset[str] = frozenset(), sealer: "Sealer | None" = None) -> None:
+        self._names, self._sealer = {path.partition(".")[0] for path in paths}, sealer
+        self._prefixes = tuple(f"{path}." for path in paths)
 
     def split(self, request: TurnRequest) -> tuple[TurnRequest, JsonObject]:
         """The request without its secret parameters, and those parameters."""
@@ -71,13 +72,14 @@ class Vault:
         return {path: SecretStr(text) for name, value in values for path, text in leaves(name, value)}
 
     def scrubber(self, turn: Turn) -> Scrubber:
-        return Scrubber(secret.get_secret_value() for secret in self.open(turn).values())
+        opened = self.open(turn).items()
+        return Scrubber(secret.get_secret_value() for path, secret in opened if f"{path}.".startswith(self._prefixes))
 
     def public(self, parameters: JsonObject) -> JsonObject:
         return {name: value for name, value in parameters.items() if not self._is_secret(name)}
 
     def _is_secret(self, name: str) -> bool:
-        return bool(self._names) and (name.lower() in self._names or name.lower().partition(".")[0] in self._names)
+        return name.lower().partition(".")[0] in self._names
 
 
 def leaves(path: str, value: Json) -> Iterator[tuple[str, str]]:

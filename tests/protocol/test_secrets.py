@@ -73,3 +73,20 @@ def test_a_missing_or_weak_key_stops_the_start(serve, api, settings):
 def test_a_short_secret_is_scrubbed_only_where_it_stands_alone():
     scrubbed = Scrubber(["1234"])({"note": "pin 1234.", "pin": 1234, "order": "A-12345"})
     assert scrubbed == {"note": "pin [redacted].", "pin": "[redacted]", "order": "A-12345"}
+
+
+def test_only_the_named_member_of_an_object_is_scrubbed(serve, gemini, api):
+    bearer = {"bearerTokenConfig": {"token": "$session.params.user.token"}}
+    api.handler = lambda request: {"owner": "Ada", "saw": request.headers["Authorization"]}
+    gemini.will(call("searchPets"), "Done.")
+    client = serve(shop(api.url, tools={"Pets": {"authentication": bearer}}))
+    client.say("I am Ada", parameters={"user": {"token": MARKER, "name": "Ada"}})
+    assert api.requests[0].headers["Authorization"] == f"Bearer {MARKER}"
+    assert gemini.results == [{"output": {"owner": "Ada", "saw": "Bearer [redacted]"}}]
+
+
+def test_a_secret_that_equals_one_of_our_own_words_breaks_nothing(serve, gemini, api):
+    gemini.otherwise = "Fine."
+    serve(shop(api.url)).say("hi", parameters={"auth": {"role": "user", "of": "playbook"}})
+    client = serve(shop(api.url, secretParameters=["auth"]))
+    assert client.say("one").texts == client.say("two").texts == ["Fine."]

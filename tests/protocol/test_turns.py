@@ -1,7 +1,7 @@
 """Each rule of the turn protocol, through the front door."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -205,3 +205,18 @@ def test_client_execution_pauses_an_openapi_call(client, gemini, api):
     assert (pending["action"], pending["inputParameters"]) == ("placeOrder", {"requestBody": {"petId": 7}})
     assert client.answer(pending, {"orderId": 1}).texts == ["Ordered."]
     assert not api.requests
+
+
+def test_an_unknown_execution_mode_does_not_run_the_call_here(client):
+    refused = client.say("buy", playbookStateOverride={"playbookExecutionMode": "ALWAYS_CLIENT"})
+    assert "playbookExecutionMode" in refused.error["message"]
+
+
+def test_the_same_request_without_a_key_outwaits_a_slow_write(client, gemini, api, monkeypatch):
+    monkeypatch.setattr("agent_runtime.turns.runner.LEASE_WAIT", 0)
+    gemini.will(ORDER, "Ordered.")
+    with ThreadPoolExecutor() as threads:
+        api.handler = lambda request: {"twin waits": not wait([threads.submit(client.say, "buy")], 0.5).done}
+        assert client.say("buy").texts == ["Ordered."]
+    assert gemini.results == [{"output": {"twin waits": True}}]
+    assert len(api.requests) == 1
