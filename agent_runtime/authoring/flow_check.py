@@ -1,4 +1,4 @@
-"""The part of `check` that is too slow for start-up: every flow, used or not, and every expression."""
+"""The part of `check` that covers every flow, used or not, and every expression."""
 
 import re
 from collections.abc import Iterator
@@ -10,11 +10,10 @@ from ..definition.agent import Agent
 from ..definition.flows.fulfilments import Written, review_speech
 from ..definition.flows.webhooks import Webhook
 from ..definition.problems import Problem, Report, Unusable, suggestion
-from ..engine.expressions import BadExpression, condition, target, template
+from ..engine.expressions import BadExpression, parse_written
 from ..engine.expressions.values import as_pattern
 from ..toolbox import Toolbox
 
-_PARSERS = {"condition": condition, "value": template, "parameter": target}
 _SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)")
 
 
@@ -24,7 +23,7 @@ def flow_problems(agent: Agent) -> list[Problem]:
     in_playbooks = (written for handler in handlers for written in handler.expressions)
     for written in (*design.review(report), *in_playbooks, *_webhook_expressions(agent, report)):
         try:
-            _PARSERS[written.role](written.text)
+            parse_written(written)
         except BadExpression as error:
             report.about(written.report.file, in_use=written.report.in_use).error(str(error))
     for entity_type in design.entity_types.values():

@@ -17,6 +17,11 @@ from .steps import AskModel, Rank
 from .turn import Turn
 
 
+def prepare(playbook: Playbook, prompt: PlaybookPrompt, agent: Agent) -> None:
+    settings = playbook.model_settings.over(agent.model_settings.get(agent.languages[0], ModelSettings()))
+    prompt.prepare(settings.input_tokens)
+
+
 def ask(turn: Turn, frame: PlaybookFrame, playbook: Playbook, prompt: PlaybookPrompt, agent: Agent) -> AskModel | Rank:
     settings = playbook.model_settings.over(in_language(agent.model_settings, agent, turn) or ModelSettings())
     settings = turn.request.model_settings.over(settings)

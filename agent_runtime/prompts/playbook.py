@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 from ..definition.agent import Agent
 from ..definition.playbooks import MENTION, Playbook
@@ -42,6 +44,17 @@ class PlaybookPrompt:
         self._names = [example.name for example in examples]
         self._shots = [shot(example, self.catalog) for example in examples]
         self.selector = Selector(examples, [tokens(shown.text) for shown in self._shots], agent.languages)
+
+    def withholding(self, file: str) -> Self:
+        """The same prompt without the example in this file."""
+        other = copy(self)
+        other.selector = self.selector.withholding(file)
+        return other
+
+    def prepare(self, limit: int | None) -> None:
+        """Index the examples now, if even a conversation's first turn must choose among them."""
+        if not self.selector.all_fit(*self.make_room([], "", limit)):
+            self.selector.prepare()
 
     def make_room(self, history: list[Message], context: str, limit: int | None) -> tuple[int, int]:
         """Shorten the history if need be. Returns the tokens left for examples, and the most for dynamic ones."""

@@ -1,9 +1,10 @@
 """Chooses which of a playbook's examples go in its prompt."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from ..definition.actions import AgentUtterance, EventRaised, UserUtterance
 from ..definition.examples import Example
@@ -27,47 +28,72 @@ class Selector:
     """Examples are known by their positions. Those that are always given come first."""
 
     def __init__(self, examples: Sequence[Example], sizes: Sequence[int], languages: tuple[str, ...]) -> None:
-        self._examples, self._sizes, self._languages = examples, sizes, languages
+        self._pool, self._sizes, self._languages = _Pool(examples, languages), sizes, languages
         self._always = sum(example.strategy == "STATIC" for example in examples)
-        self.everything = list(range(len(examples)))
-        self.always_tokens, self._dynamic_tokens = sum(sizes[: self._always]), sum(sizes[self._always :])
+        self._offer(list(range(len(examples))))
+
+    def withholding(self, file: str) -> Self:
+        """One that never chooses the example in this file, and shares this one's index."""
+        other = copy(self)
+        other._offer([at for at in self.everything if self._pool.examples[at].file != file])
+        return other
+
+    def prepare(self) -> None:
+        """Do now what the first choice would wait for."""
+        self.choose(self.rank([]), self._languages[0], 0, 0)
 
     def all_fit(self, room: int, dynamic_room: int) -> bool:
-        return not self._examples or self._dynamic_tokens <= min(dynamic_room, room - self.always_tokens)
+        return not self.everything or self._dynamic_tokens <= min(dynamic_room, room - self.always_tokens)
 
     def choose(self, ranking: Sequence[int], language: str, room: int, dynamic_room: int) -> list[int]:
         """In the order of their files, so that the same choice is the same bytes. `ranking` may be partial."""
-        order = list(dict.fromkeys(chain(ranking, self.everything)))
+        order = list(dict.fromkeys(chain(filter(self._offered.__contains__, ranking), self.everything)))
         if self._languages[1:]:
-            spoken = self._spoken
+            spoken = self._pool.spoken
             order.sort(key=lambda at: spoken[at] != language)
         always = list(self._fitting((at for at in order if at < self._always), room))
         room = min(dynamic_room, room - self.always_tokens)
         return sorted([*always, *self._fitting((at for at in order if at >= self._always), room)])
 
     def rank(self, history: Sequence[Message]) -> list[int]:
-        return self._index.rank(recent_lines(history))
+        return self._pool.index.rank(recent_lines(history))
 
-    @cached_property
+    @property
     def texts(self) -> tuple[str, ...]:
         """What each example is ranked by."""
-        return tuple(map(_searchable, self._examples))
+        return self._pool.texts
 
-    @cached_property
-    def _index(self) -> "LexicalIndex":
-        from .lexical import LexicalIndex
-
-        return LexicalIndex(self.texts)
-
-    @cached_property
-    def _spoken(self) -> list[str]:
-        return [language_of(example, self._languages) for example in self._examples]
+    def _offer(self, positions: list[int]) -> None:
+        self.everything, self._offered = positions, set(positions)
+        self.always_tokens = sum(self._sizes[at] for at in positions if at < self._always)
+        self._dynamic_tokens = sum(self._sizes[at] for at in positions if at >= self._always)
 
     def _fitting(self, order: Iterable[int], room: int) -> Iterator[int]:
         for at in order:
             if self._sizes[at] <= room:
                 room -= self._sizes[at]
                 yield at
+
+
+class _Pool:
+    """What is slow to work out about the examples, and is needed only if they do not all fit."""
+
+    def __init__(self, examples: Sequence[Example], languages: tuple[str, ...]) -> None:
+        self.examples, self._languages = examples, languages
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(map(_searchable, self.examples))
+
+    @cached_property
+    def index(self) -> "LexicalIndex":
+        from .lexical import LexicalIndex
+
+        return LexicalIndex(self.texts)
+
+    @cached_property
+    def spoken(self) -> list[str]:
+        return [language_of(example, self._languages) for example in self.examples]
 
 
 def _searchable(example: Example) -> str:

@@ -37,12 +37,17 @@ def cli(stage):
         checking, findings = run(scene, "check", "--json")
         with stage.model.following(turn := scene.turns[0]):
             chatting, said = run(scene, "chat", typed=f"{turn.query_input['text']['text']}\n")
+        if DONE not in said:
+            raise RuntimeError(f"{scene.name} said {said!r}")
+        if not (examples := json.loads(findings)["examples"]):
+            yield scene.name, checking, chatting, "", 0
+            continue
         # The model only ever says DONE, so most replays fail, each after one call a turn.
         evaluating, report = run(scene, "eval", "--json")
-        replayed = len(json.loads(report)["results"])
-        if DONE not in said or replayed < json.loads(findings)["examples"]:
-            raise RuntimeError(f"{scene.name} replayed {replayed}, and said {said!r}")
-        yield scene.name, checking, chatting, evaluating, replayed
+        results = json.loads(report)["results"]
+        if len(results) < examples or any(result.get("error") for result in results):
+            raise RuntimeError(f"{scene.name} was not replayed in full: {[result.get('error') for result in results]}")
+        yield scene.name, checking, chatting, evaluating, len(results)
 
 
 def console(stage):

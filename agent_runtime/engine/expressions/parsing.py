@@ -1,12 +1,18 @@
-"""Text from an agent's files to nodes. Each text is parsed once, when first used."""
+"""Text from an agent's files to nodes. Each text is parsed once."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
+from typing import TYPE_CHECKING
 
 from ...definition.flows.templates import REFERENCE, split
 from ...ports import Json
 from .nodes import Call, Constant, Node, Reference, Template
 from .scope import Path, Scope
+
+if TYPE_CHECKING:
+    from ...definition.flows.fulfilments import Written
 
 _REFERENCE = re.compile(REFERENCE)
 _STEP = re.compile(r"\[([0-9]+)\]|([\w-]+)")
@@ -48,6 +54,18 @@ def target(text: str) -> Path:
     if path[0] not in ("session", "page", "flow", "request") or any(isinstance(step, int) for step in path):
         raise BadExpression(f"{text!r} cannot be set. Give a name, $session.params.NAME or $flow.NAME.")
     return path
+
+
+def parse_written(written: "Written") -> None:
+    """Raises BadExpression."""
+    {"condition": condition, "value": template, "parameter": target}[written.role](written.text)
+
+
+def parse_ahead(expressions: Iterable["Written"]) -> None:
+    """So that no turn waits for the grammar. A bad one still fails only where it is used."""
+    for written in expressions:
+        with suppress(BadExpression):
+            parse_written(written)
 
 
 def render(value: Json, scope: Scope) -> Json:

@@ -12,14 +12,14 @@ from ...definition.agent import Agent
 from ...definition.flows.graph import Page, missing
 from ...definition.flows.outline import Flow
 from ...definition.flows.webhooks import Webhook
-from ...definition.problems import Unusable
+from ...definition.problems import Report, Unusable
 from ...definition.shapes import State
 from ...errors import FailedPrecondition, InvalidArgument
 from ...ports import Completion
 from ...sessions.flow_frame import FlowFrame, PageState, Task
 from ...sessions.results import PagePlace
 from ...sessions.trace import Started, Traced
-from ..expressions import BadExpression
+from ..expressions import BadExpression, parse_ahead
 from ..inputs import TextInput, UserInput
 from ..steps import EndSession, Enter, Leave, Move, Step
 from ..turn import Turn, place_of
@@ -41,6 +41,9 @@ class Flows:
         self._agent, self._design = agent, agent.flow_design()
         self._understanding = cache(lambda language: Understanding(self._design, language, agent.languages[0]))
         self._webhook = cache(self._read_webhook)
+
+    def prepare(self) -> None:
+        parse_ahead(written for written in self._design.review(Report()) if written.report.in_use)
 
     def entrance(self, page_name: str) -> Enter:
         """To the page that a request names."""
