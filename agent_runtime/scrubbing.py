@@ -4,19 +4,26 @@ import dataclasses
 import html
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
+
+from pydantic import SecretStr
 
 REDACTED = "[redacted]"
 # Below this length a secret is too likely to be part of something else, so it must stand alone to match.
 _MATCHES_ANYWHERE = 8
 _SHORTEST = 3
-# These fields of a dataclass, and its counts, are ours. A secret that happens to equal one must not break it.
 _STRUCTURE = frozenset({"role", "kind", "type", "target", "id", "name", "tool", "tool_id", "action", "page", "callee"})
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
 
 T = TypeVar("T")
+
+
+def named_values(secrets: Mapping[str, SecretStr], paths: Iterable[str]) -> list[str]:
+    """The values at or under these paths. The other members of a sealed object, such as a name, are not secret."""
+    prefixes = tuple(f"{path}." for path in paths)
+    return [secret.get_secret_value() for path, secret in secrets.items() if f"{path}.".startswith(prefixes)]
 
 
 class Scrubber:
@@ -42,7 +49,7 @@ class Scrubber:
             return type(value)(map(self._scrub, value))
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
-            content = {name: old for name, old in fields if name not in _STRUCTURE and type(old) is not int}
+            content = {name: old for name, old in fields if not _is_structure(name, old)}
             return dataclasses.replace(value, **{name: self._scrub(old) for name, old in content.items()})
         return REDACTED if type(value) is int and str(value) in self._clues else value
 
@@ -51,6 +58,11 @@ class Scrubber:
             if clue in text:
                 text = _as_echoed(secret).sub(REDACTED, text)
         return text
+
+
+def _is_structure(field: str, value: object) -> bool:
+    """A dataclass's names and counts are ours. A secret that happens to equal one must not break it."""
+    return type(value) is int or (field in _STRUCTURE and isinstance(value, str | tuple))
 
 
 @lru_cache(maxsize=256)

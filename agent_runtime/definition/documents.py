@@ -2,10 +2,12 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Hashable
 from typing import Any, ClassVar
 
+import orjson
 import yaml
 
 from ..ports import Json
@@ -13,6 +15,7 @@ from .problems import Unusable
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
+_LONG_NUMBER = re.compile(rb"[0-9]{19}")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -45,9 +48,17 @@ for _tag in ("timestamp", "binary"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: str(node.value))
 
 
+def read_json(content: bytes) -> Json:
+    """An integer past 64 bits, such as a SIM's number, stays text, as a float would lose digits. Raises ValueError."""
+    if _LONG_NUMBER.search(content):
+        exact = json.loads(content, parse_int=lambda digits: int(digits) if abs(float(digits)) < 2**63 else digits)
+        return orjson.loads(json.dumps(exact))
+    return orjson.loads(content.removeprefix(BOM_UTF8))
+
+
 def parse_json(content: bytes) -> Json:
     try:
-        return json.loads(content)
+        return read_json(content.decode(json.detect_encoding(content)).encode())
     except RecursionError:
         raise Unusable("The file is nested too deeply.") from None
     except ValueError as error:

@@ -14,6 +14,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, ValidationError
 
 from ..ports import Json, JsonObject
 from .actions import AgentUtterance, ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
+from .documents import read_json
 from .names import Kind, Names
 from .problems import Report, Unusable, explain, suggestion
 from .shapes import OptionalState, Shape, State, Struct, Text, proto_enum
@@ -41,7 +42,7 @@ class Example:
 def _as_map(value: Any) -> Any:
     """Older exports hold maps as lists of {name, value}."""
     if isinstance(value, list) and all(isinstance(pair, dict) for pair in value):
-        return {pair.get("name", ""): pair.get("value") for pair in value}
+        return {str(pair.get("name", "")): pair.get("value") for pair in value}
     return value
 
 
@@ -227,6 +228,6 @@ def _unwrap(parameters: JsonObject, *wrappers: str) -> Json:
         case [(key, value)] if key in wrappers:
             if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
                 with suppress(ValueError):
-                    return json.loads(value)
+                    return read_json(value.encode())
             return value
     return parameters

@@ -15,14 +15,16 @@ from ..sessions.calls import PendingCall, Status
 from ..sessions.results import ClientCall
 from ..sessions.size import MAX_BATCH_BYTES, MAX_RESULT_BYTES, capped
 from ..sessions.state import Doubt, Session
-from .inputs import TextInput, ToolAnswer
+from .inputs import EventInput, TextInput, ToolAnswer
 from .steps import AwaitClient, RunTools
 from .turn import Turn
 
 APPROVAL_TOOL, APPROVAL_ACTION = "approval", "approve"
 _WAITING = (Status.AWAITING_APPROVAL, Status.AWAITING_CLIENT)
-_UNKNOWN = "The outcome is unknown: this action may or may not have happened. Do not repeat it. Tell the user."
-_IN_DOUBT = "Not sent, because the outcome of this action's last call is unknown. Tell the user, and let them decide."
+_UNKNOWN = (
+    "The outcome is unknown: this action may or may not have happened. The user must decide whether to repeat it."
+)
+_IN_DOUBT = "Not sent, because the outcome of this action's last call is unknown. The user must be told first."
 
 
 class Batches:
@@ -56,7 +58,7 @@ class Batches:
             finish(turn, call, ToolResult(outcome_unknown=True))
         elif action is None:
             finish(turn, call, ToolResult(error="This action no longer exists."))
-        elif any((doubt.tool, doubt.action) == (call.tool, call.action) for doubt in turn.session.doubts):
+        elif any(doubt.concerns(call) for doubt in turn.session.doubts):
             finish(turn, call, ToolResult(error=_IN_DOUBT))
         else:
             return action
@@ -102,7 +104,7 @@ def finish(turn: Turn, call: PendingCall, result: ToolResult, started: float | N
     result = capped(result, min(MAX_RESULT_BYTES, MAX_BATCH_BYTES // max(len(turn.frame.calls), 1)))
     if result.outcome_unknown:
         result = replace(result, error=f"{result.error or ''} {_UNKNOWN}".strip())
-        turn.session.doubts.append(Doubt(call.tool or "", call.action))
+        turn.session.doubts.append(Doubt(call.tool or "", call.action, call.tag))
     call.finish(result)
     turn.record(
         ToolUse(call.tool or "", call.action, call.arguments, result.output, result.error, result.status), started
@@ -123,8 +125,14 @@ def note_reply(session: Session) -> None:
 
 def note_input(turn: Turn) -> None:
     """A user who has had a reply and speaks again lifts the doubts that it told of."""
-    given = turn.request.input
-    if turn.session.doubts and not isinstance(given, ToolAnswer) and given != TextInput(""):
+    match turn.request.input:
+        case TextInput(text):
+            spoke = bool(text.strip())
+        case EventInput(event):
+            spoke = not event.startswith("sys.no-input")
+        case given:
+            spoke = not isinstance(given, ToolAnswer)
+    if spoke:
         turn.session.doubts = [doubt for doubt in turn.session.doubts if not doubt.replied]
 
 

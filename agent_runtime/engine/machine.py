@@ -179,4 +179,11 @@ def _forget_oldest_flow(frames: list[Frame], enter: Enter) -> None:
         if lower.kind == upper.kind == "flow":
             del frames[position]
             return
+    for position, (lower, upper) in enumerate(pairwise(frames)):
+        if upper.kind == "flow" and any(
+            (lower.kind, lower.id) == (later.kind, later.id) for later in frames[position + 2 :]
+        ):
+            # A playbook whose flow has led back to it.
+            del frames[position : position + 2]
+            return
     raise FailedPrecondition(f"Entering {enter.name!r} would nest more than {MAX_STACK_DEPTH} playbooks and flows.")

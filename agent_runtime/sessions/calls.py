@@ -22,6 +22,8 @@ class PendingCall:
     action: str
     arguments: JsonObject
     status: Status = Status.QUEUED
+    # One webhook serves many purposes, and its tag tells them apart.
+    tag: str = ""
     # The id that the client was given, which holds even if a redeploy removes the tool.
     tool_id: str = ""
     # `arguments` already hold the values that come from the session.

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..errors import FailedPrecondition
 from ..ports import Json, JsonObject
+from .calls import PendingCall
 from .frames import Frame
 from .results import TurnResult
 
@@ -46,7 +47,11 @@ class Doubt:
 
     tool: str
     action: str
+    tag: str = ""
     replied: bool = False
+
+    def concerns(self, call: PendingCall) -> bool:
+        return (self.tool, self.action, self.tag) == (call.tool, call.action, call.tag)
 
 
 @dataclass(slots=True)

@@ -101,14 +101,20 @@ class Runtime:
         now = datetime.now(ZoneInfo(request.time_zone or self.agent.time_zone))
         turn = Turn(request, session, result, now, self.agent.resolve_language(request.language))
         # A redeploy may have made a stored parameter secret.
-        self._vault.seal_and_erase(turn)
+        if self._vault.seal(turn):
+            self._vault.erase(turn)
         self._vault.reseal(turn)
         if secrets:
             session.set_parameters({name: value for name, value in secrets.items() if value != REDACTED})
             self._vault.seal(turn)
         if session.sealed:
             scrub = self._vault.scrubber(turn)
-            turn.request = replace(request, input=scrub(request.input), parameters=scrub(request.parameters))
+            # A form may be asking for the secret again. The turn erases it once the flow has heard it.
+            for_a_form = (
+                bool(session.frames) and turn.frame.kind == "flow" and not isinstance(request.input, ToolAnswer)
+            )
+            given = request.input if for_a_form else scrub(request.input)
+            turn.request = replace(request, input=given, parameters=scrub(request.parameters))
         if resumed:
             return turn
         if unfinished:

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from ..engine.inputs import TurnRequest
 from ..engine.turn import Turn
 from ..ports import Json, JsonObject
-from ..scrubbing import REDACTED, Scrubber
+from ..scrubbing import REDACTED, Scrubber, named_values
 
 if TYPE_CHECKING:
     from ..sessions.sealing import Sealer
@@ -20,7 +20,7 @@ class Vault:
 
     def __init__(self, paths: frozenset[str] = frozenset(), sealer: "Sealer | None" = None) -> None:
         self._names, self._sealer = {path.partition(".")[0] for path in paths}, sealer
-        self._prefixes = tuple(f"{path}." for path in paths)
+        self._paths = paths
 
     def split(self, request: TurnRequest) -> tuple[TurnRequest, JsonObject]:
         """The request without its secret parameters, and those parameters."""
@@ -38,21 +38,28 @@ class Vault:
         session.sealed = {name.lower(): sealed for name in held if (sealed := session.sealed.get(name.lower()))}
         exposed = {name: value for name, value in held.items() if value != REDACTED}
         for name, value in exposed.items():
-            session.sealed[name.lower()] = self._sealer.seal(str(turn.request.session), name.lower(), value)
+            place = str(turn.request.session), name.lower()
+            old = self._sealer.open(*place, sealed) if (sealed := session.sealed.get(name.lower())) else None
+            session.sealed[name.lower()] = self._sealer.seal(*place, _unmasked(value, old))
             session.parameters[name] = REDACTED
         return bool(exposed)
 
     def seal_and_erase(self, turn: Turn) -> bool:
-        """For secrets that did not come from the request, and so may have left copies. True if there was one."""
-        if not self.seal(turn):
+        """For a secret that a flow has heard or been given, which leaves copies. True if there was one."""
+        if self._sealer is None:
             return False
+        heard = turn.request.input
+        if found := (self.seal(turn) or self.scrubber(turn)(heard) != heard):
+            self.erase(turn)
+        return found
+
+    def erase(self, turn: Turn) -> None:
         scrub, session = self.scrubber(turn), turn.session
         session.frames, session.parameters = scrub(session.frames), scrub(session.parameters)
-        turn.result = scrub(turn.result)
+        turn.result, turn.request = scrub(turn.result), replace(turn.request, input=scrub(turn.request.input))
         for receipt in session.receipts:
             if scrub(receipt.result) != receipt.result:
                 receipt.result = None
-        return True
 
     def reseal(self, turn: Turn) -> None:
         """Move the session's secrets to the newest key, so that older keys can go after one session lifetime."""
@@ -72,14 +79,20 @@ class Vault:
         return {path: SecretStr(text) for name, value in values for path, text in leaves(name, value)}
 
     def scrubber(self, turn: Turn) -> Scrubber:
-        opened = self.open(turn).items()
-        return Scrubber(secret.get_secret_value() for path, secret in opened if f"{path}.".startswith(self._prefixes))
+        return Scrubber(named_values(self.open(turn), self._paths))
 
     def public(self, parameters: JsonObject) -> JsonObject:
         return {name: value for name, value in parameters.items() if not self._is_secret(name)}
 
     def _is_secret(self, name: str) -> bool:
         return name.lower().partition(".")[0] in self._names
+
+
+def _unmasked(value: Json, old: Json) -> Json:
+    """A webhook's reply is scrubbed before it is applied, so a member that it sent back unchanged is a mask."""
+    if isinstance(value, dict) and isinstance(old, dict):
+        return {key: _unmasked(member, old.get(key)) for key, member in value.items()}
+    return old if value == REDACTED else value
 
 
 def leaves(path: str, value: Json) -> Iterator[tuple[str, str]]:

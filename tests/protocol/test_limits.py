@@ -7,8 +7,10 @@ import pytest
 from agent_runtime.sessions.size import TRIM_ABOVE
 from tests.support.agents import shop
 from tests.support.clients import AGENT
+from tests.support.flows import flow, page, route
 from tests.support.gemini import call
 from tests.support.loopback import Answer
+from tests.support.playbooks import playbook
 from tests.support.stored import query, stored_session
 
 
@@ -96,3 +98,19 @@ def test_a_request_past_a_limit_is_refused(client, text, parameters, said):
 
 def test_nesting_past_the_parsers_own_limit_is_refused(client):
     assert client.http.post(f"/v3/{AGENT}/sessions/s:detectIntent", content=b"[" * 100_000).status_code == 400
+
+
+def test_a_playbook_and_a_flow_may_lead_to_each_other_for_ever(serve, gemini):
+    back = page(route(event="back", playbook="Shop"))
+    files = {"agent.json": {"startPlaybook": "Shop"}} | playbook("Shop", "Use ${FLOW:Chips}")
+    client = serve(files | flow("Chips", page(route("Pick one.", to="Wait")), Wait=back))
+    gemini.otherwise = call("invoke_Chips", summary="The user wants choices.")
+    for _ in range(30):
+        assert client.send({"event": {"event": "back"}}).texts == ["Pick one."]
+
+
+def test_an_integer_past_64_bits_keeps_its_digits(client, gemini, api):
+    api.handler = lambda request: {"iccid": 89014103211118510720, "id": 2**62 + 1}
+    gemini.will(call("searchPets"), "Fine.")
+    client.say("go")
+    assert gemini.results == [{"output": {"iccid": "89014103211118510720", "id": 2**62 + 1}}]

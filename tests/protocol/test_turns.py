@@ -84,10 +84,11 @@ def test_parallel_calls_mix_server_and_client_over_one_result_at_a_time(client, 
 
 def test_an_unknown_outcome_blocks_the_action_until_the_user_speaks_again(client, gemini, api):
     api.handler = lambda request: HANG_UP
-    gemini.will(ORDER, ORDER, "It may have gone through.", ORDER, "Still there?", ORDER, "Ordered.")
+    gemini.will(ORDER, ORDER, "It may have gone through.", ORDER, "Still there?", ORDER, "Hello?", ORDER, "Ordered.")
     client.say("buy")
     assert "Not sent" in gemini.results[0]["error"]
-    client.say("")
+    client.say(" ")
+    client.send({"event": {"event": "sys.no-input-default"}})
     assert len(api.requests) == 1
     api.handler = lambda request: {"orderId": 1}
     assert client.say("try again").texts == ["Ordered."]

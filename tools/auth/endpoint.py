@@ -3,18 +3,18 @@
 import asyncio
 import logging
 import time
-from codecs import BOM_UTF8
 from dataclasses import dataclass
 from typing import Literal
 
 import httpx
 import orjson
 
+from agent_runtime.definition.documents import read_json
 from agent_runtime.definition.problems import Report
 from agent_runtime.errors import ApiError
 from agent_runtime.net.http import MAX_REPLY_BYTES, NOT_SENT, Reply
 from agent_runtime.ports import CallContext, Json, ToolResult
-from agent_runtime.scrubbing import Scrubber
+from agent_runtime.scrubbing import Scrubber, named_values
 from agent_runtime.toolbox import Services
 
 from .config import Access, unknown_keys
@@ -49,6 +49,7 @@ class Endpoint:
         if access:
             report.unknown_keys(dict.fromkeys(unknown_keys(access)), ())
         self._http = services.http
+        self._secret_paths = services.agent.secret_paths
         self._route = access and Route(services, report, access)
         self._signers = signers(services, report, access) if access else [google_api_signer(services)]
 
@@ -57,7 +58,7 @@ class Endpoint:
         if context.idempotency_key:
             request.headers.setdefault("idempotency-key", context.idempotency_key)
         wanted = [signer for signer in self._signers if not (signer.is_default and signer.name in request.headers)]
-        secrets = [*hide, *(secret.get_secret_value() for secret in context.secrets.values())]
+        secrets = [*hide, *named_values(context.secrets, self._secret_paths)]
         try:
             signed = await self._credentials(wanted, request, context, secrets)
             reply = await self._send(request, signed, context)
@@ -132,8 +133,8 @@ def _body(reply: Reply) -> Json:
     if not reply.body:
         return {}
     try:
-        return orjson.loads(reply.body.removeprefix(BOM_UTF8))
-    except orjson.JSONDecodeError:
+        return read_json(reply.body)
+    except ValueError:
         text = reply.text
     start = text[:1000]
     if "\0" in start or start.count("\ufffd") > len(start) / 10:

@@ -29,7 +29,7 @@ def call_for(visit: Visit, definition: ToolDefinition, webhook: Webhook, tag: st
         arguments["values"] = values
     if not webhook.service.flexible:
         arguments["requestBody"] = _standard_request(visit, tag)
-    return PendingCall(definition.key, definition.name, arguments)
+    return PendingCall(definition.key, definition.name, arguments, tag=tag)
 
 
 def _standard_request(visit: Visit, tag: str) -> JsonObject:

@@ -1,0 +1,43 @@
+"""Secret parameters that a flow collects or a webhook sets."""
+
+import pytest
+
+from tests.support.flows import FINAL, agent, asks, page, route, says
+from tests.support.playbooks import playbook
+from tests.support.stored import stored_session
+from tests.test_webhooks import go, hook
+
+PIN = "918273"
+
+
+def asking_for_a_pin(url, onward):
+    files = hook(url) | playbook("Help", "Help.")
+    files["runtime.yaml"]["secretParameters"] = ["pin"]
+    ask = page(
+        route("Thanks.", when=FINAL, webhook="Hook", **onward), form=[asks("pin", "@sys.number-sequence", "PIN?")]
+    )
+    return agent(
+        page(route(event="go", to="Ask")), Ask=ask, Next=page(entry=says("Next.", webhook="Hook")), files=files
+    )
+
+
+@pytest.mark.parametrize("onward", [{"to": "Next"}, {"playbook": "Help"}])
+@pytest.mark.parametrize("known_before", [{}, {"pin": PIN}])
+def test_a_typed_pin_fills_the_form_and_leaves_no_copy(serve, gemini, api, tmp_path, onward, known_before):
+    api.handler, gemini.otherwise = lambda request: {}, "Fine."
+    client = serve(asking_for_a_pin(api.url, onward))
+    assert go(client).texts == ["PIN?"]
+    response = client.say(PIN, parameters=known_before)
+    assert response.texts[0] == "Thanks."
+    assert PIN not in str([stored_session(tmp_path), gemini.prompts, response.result["generativeInfo"]])
+
+
+def test_a_member_that_a_webhook_sends_back_unchanged_is_kept(serve, api):
+    headers = {"Authorization": "Bearer $session.params.auth.access", "X-Refresh-Token": "$session.params.auth.refresh"}
+    client = serve(agent(page(route("Fine.", event="go", webhook="Hook")), files=hook(api.url, requestHeaders=headers)))
+    api.handler = lambda request: {
+        "sessionInfo": {"parameters": {"auth": {"access": "access-2", "refresh": "refresh-1"}}}
+    }
+    go(client, parameters={"auth": {"access": "access-1", "refresh": "refresh-1"}})
+    go(client)
+    assert [api.requests[-1].headers[name] for name in headers] == ["Bearer access-2", "refresh-1"]
