@@ -25,6 +25,7 @@ def build_function(kinds: ToolKinds) -> Api:
     try:
         runtime = build_runtime(Settings.load(), kinds)
         api = Api(runtime)
+        runtime.prepare()
         prepare_model(runtime.model)
     except SetupError as error:
         raise SystemExit(f"agent-runtime cannot start. {error}") from None

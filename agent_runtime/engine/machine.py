@@ -61,6 +61,12 @@ class Engine:
 
         return Flows(self._agent)
 
+    def prepare(self) -> None:
+        """Do now the slow work that a part's first turn would otherwise do on the event loop."""
+        self._playbooks.prepare()
+        if self._agent.start[0] == "flow" or any(playbook.flows for playbook in self._agent.playbooks.values()):
+            self._flows.prepare()
+
     def accept(self, turn: Turn) -> None:
         """Put the request's input into the session."""
         given, awaited = turn.request.input, batch.awaited_call(turn)

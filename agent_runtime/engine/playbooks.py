@@ -34,6 +34,24 @@ class Playbooks:
         self._agent, self._actions = agent, actions
         self._prompts: dict[str, PlaybookPrompt] = {}
 
+    def prepare(self) -> None:
+        for playbook in self._agent.playbooks.values():
+            if not playbook.fault:
+                prompting.prepare(playbook, self._prompt(playbook), self._agent)
+            for handler in playbook.handlers:
+                from .expressions import parse_ahead
+
+                parse_ahead(handler.expressions)
+
+    def withholding(self, playbook: Playbook, file: str) -> "Playbooks":
+        """A driver that never shows the playbook the example in this file."""
+        other = Playbooks(self._agent, self._actions)
+        other._prompts[playbook.name] = self._prompt(playbook).withholding(file)
+        return other
+
+    def catalog(self, playbook: Playbook) -> Catalog:
+        return self._prompt(playbook).catalog
+
     def start(self, turn: Turn, enter: Enter) -> PlaybookFrame:
         playbook = self._agent.playbooks[enter.name]
         if playbook.fault:

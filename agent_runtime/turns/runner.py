@@ -48,6 +48,10 @@ class Runtime:
         self.settings, self._store, self._vault, self._timeout = settings, store, vault, settings.turn_timeout
         self._engine = Engine(agent, toolbox.actions)
 
+    def prepare(self) -> None:
+        """For a server, before it listens."""
+        self._engine.prepare()
+
     async def take_turn(self, request: TurnRequest, on_text: TextListener | None = None) -> TurnResult:
         """Raises an ApiError. `on_text` hears the model's reply as it is written."""
         arrived_at, deadline = time.time(), time.monotonic() + self._timeout
