@@ -1,6 +1,16 @@
 """A paused session meets another agent, or another release."""
 
+import asyncio
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from agent_runtime.sessions.sqlite import SqliteStore
+from agent_runtime.sessions.state import FORMAT
 from tests.support.agents import shop
+from tests.support.clients import AGENT
 from tests.support.gemini import call
 from tests.support.stored import query, stored_session
 
@@ -40,3 +50,26 @@ def test_a_newer_format_is_refused_and_left_as_it_is(serve, gemini, api, tmp_pat
     query(tmp_path, "UPDATE sessions SET data = ?", newer := b'{"format":2,"frames":"reshaped"}')
     assert "newer release" in client.say("hi").error["message"]
     assert stored_session(tmp_path) == newer
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_session_stored_in_each_format_resumes_whole(serve, gemini, api, tmp_path, version):
+    """It paused three frames deep, in a batch with a finished read and a queued write, holding a sealed token."""
+    text = (Path(__file__).parent / "stored_sessions" / f"format-{version}.json").read_text()
+    stored = json.loads(text.replace("API_URL", api.url))
+    asyncio.run(
+        SqliteStore(tmp_path / "sessions.db").save(
+            f"{AGENT}/sessions/s1", json.dumps(stored["session"]).encode(), None, time.time() + 600
+        )
+    )
+    client = serve(stored["agent"], agent_session_key="key-of-the-stored-sessions")
+
+    pending = client.say("Deliver Rex, please.", key="k1").tool_call
+    gemini.will(call("finish_playbook", state="OK", summary="Ordered."), "Rex is on his way.")
+    resumed = client.answer(pending, {"city": "Oslo"})
+    assert (resumed.texts, resumed.result["parameters"]) == (["Rex is on his way."], {"tier": "gold"})
+    assert [(request.path, request.headers["Authorization"]) for request in api.requests] == [
+        ("/orders", "Bearer stored-token")
+    ]
+    assert all(fact in str(gemini.prompts[0]["contents"]) for fact in ("Deliver Rex.", "name", "Oslo"))
+    assert "What would you like?" in str(gemini.prompts[1]["contents"])
