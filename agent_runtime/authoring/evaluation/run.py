@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import ValidationError
@@ -12,10 +12,11 @@ from ...definition.agent import Agent
 from ...definition.examples import Example
 from ...definition.playbooks import Playbook
 from ...definition.problems import Unusable, explain
+from ...definition.shapes import Index
+from ...engine.playbooks import Playbooks
 from ...errors import ApiError, NotFound
-from ...prompts.catalog import Actions
 from ..examples.editing import examples_folder
-from ..examples.rehearsal import Rehearsal, keeping_examples
+from ..examples.rehearsal import Rehearsal
 from ..workbench import Workbench
 from .examples import replay_example
 from .offline import Offline
@@ -36,7 +37,7 @@ class Evaluation:
     def __init__(self, bench: Workbench, only: str = "", *, with_examples: bool = True) -> None:
         """`only` keeps those whose name, playbook or file holds that text."""
         self._bench = bench
-        self._agent = bench.agent if with_examples else keeping_examples(bench.agent, lambda _: False)
+        self._agent = bench.agent if with_examples else _without_examples(bench.agent)
         self._jobs = [job for job in self._all_jobs(bench.agent) if _matches(job.outcome, only)]
         if not self._jobs:
             raise NotFound(
@@ -60,8 +61,9 @@ class Evaluation:
     def _all_jobs(self, agent: Agent) -> Iterator[_Job]:
         examples = [(playbook, example) for playbook in agent.playbooks.values() for example in playbook.examples]
         offline = Offline(self._bench, self._agent)
+        driver = Playbooks(self._agent, offline.runtime.toolbox.actions)
         for playbook, example in examples:
-            replay = partial(self._replay_example, offline.runtime.toolbox.actions, playbook, example)
+            replay = partial(self._replay_example, driver, self._agent.playbooks[playbook.name], example)
             yield _Job(Outcome(example.name, example.file, playbook.name), replay)
         loaded = {example.file for _, example in examples}
         for playbook in agent.playbooks.values():
@@ -71,8 +73,12 @@ class Evaluation:
         for file in case_files(agent):
             yield _Job(Outcome(case_name(agent, file), file, TEST_CASES), partial(replay_case, offline))
 
-    async def _replay_example(self, actions: Actions, playbook: Playbook, example: Example, outcome: Outcome) -> None:
-        await replay_example(Rehearsal(self._bench, self._agent, actions, playbook, example), example, outcome)
+    async def _replay_example(self, driver: Playbooks, playbook: Playbook, example: Example, outcome: Outcome) -> None:
+        await replay_example(Rehearsal(self._bench, driver, playbook, example), example, outcome)
+
+
+def _without_examples(agent: Agent) -> Agent:
+    return replace(agent, playbooks=Index(replace(playbook, examples=()) for playbook in agent.playbooks.values()))
 
 
 async def _unreadable(outcome: Outcome) -> None:

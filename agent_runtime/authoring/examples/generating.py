@@ -1,6 +1,7 @@
 """Has the model write an example's next actions."""
 
 from ...definition.actions import AgentUtterance, ToolUse
+from ...engine.playbooks import Playbooks
 from ...errors import InvalidArgument
 from ...ports import Effect, JsonObject
 from ...sessions.invocations import Invocation
@@ -26,5 +27,5 @@ async def generate_actions(bench: Workbench, draft: Draft, parameters: JsonObjec
         return (await try_tool(bench, call.tool, call.action, call.input, parameters)).use
 
     playbook = find(bench.agent.playbooks, "playbook", draft.playbook)
-    rehearsal = Rehearsal(bench, bench.agent, toolbox.actions, playbook, example)
+    rehearsal = Rehearsal(bench, Playbooks(bench.agent, toolbox.actions), playbook, example)
     return await rehearsal.turn(example.actions, run_reads)

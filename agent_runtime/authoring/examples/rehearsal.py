@@ -12,10 +12,9 @@ from zoneinfo import ZoneInfo
 
 from ...api.requests import ANY_AGENT
 from ...definition.actions import ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
-from ...definition.agent import Agent
 from ...definition.examples import Example
 from ...definition.playbooks import Playbook
-from ...definition.shapes import Index, State
+from ...definition.shapes import State
 from ...engine import batch
 from ...engine.inputs import EventInput, SessionName, TextInput, TurnRequest
 from ...engine.playbooks import Playbooks
@@ -23,7 +22,6 @@ from ...engine.steps import AskModel, Enter, Leave, Rank
 from ...engine.turn import Turn
 from ...errors import ApiError
 from ...ports import ToolResult
-from ...prompts.catalog import Actions, Catalog
 from ...prompts.shots import shot
 from ...sessions.invocations import Invocation, invocations
 from ...sessions.playbook_frame import PlaybookFrame
@@ -38,19 +36,13 @@ Called = ToolUse | Handover
 StandIn = Callable[[Called], Awaitable[Called | None]]
 
 
-def keeping_examples(agent: Agent, keep: Callable[[Example], bool]) -> Agent:
-    playbooks = (replace(book, examples=tuple(filter(keep, book.examples))) for book in agent.playbooks.values())
-    return replace(agent, playbooks=Index(playbooks))
-
-
 class Rehearsal:
-    def __init__(self, bench: Workbench, agent: Agent, actions: Actions, playbook: Playbook, example: Example) -> None:
+    def __init__(self, bench: Workbench, driver: Playbooks, playbook: Playbook, example: Example) -> None:
         """The example itself is withheld from the prompt."""
         self._model, self._timeout = bench.runtime.model, bench.settings.turn_timeout
-        self._agent = keeping_examples(agent, lambda other: other.file != example.file)
-        self._playbook, self._example = self._agent.playbooks[playbook.name], example
-        self._driver = Playbooks(self._agent, actions)
-        self.catalog = Catalog(self._playbook, self._agent, actions)
+        self._agent, self._playbook, self._example = bench.agent, playbook, example
+        self._driver = driver.withholding(playbook, example.file)
+        self.catalog = driver.catalog(playbook)
 
     async def turn(self, so_far: Sequence[ConversationAction], stand_in: StandIn) -> Invocation:
         """What the playbook does after `so_far`, until it waits for the user, ends or is stopped by the stand-in."""
