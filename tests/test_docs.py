@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from agent_runtime.sample import AGENT_PATH
 from tests.support.agents import ROOT
+from tests.support.gemini import call
 
 README = ROOT / "README.md"
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -60,3 +61,30 @@ def test_the_readmes_curl_request_works_against_the_sample(function, gemini):
     finished = subprocess.run(["sh", "-c", command], capture_output=True, check=True)
     assert json.loads(finished.stdout)["queryResult"]["responseMessages"] == [{"text": {"text": ["We have Rex."]}}]
     assert b"Do you have any dogs?" in gemini.requests[0].body
+
+
+def files_on(page):
+    """The YAML blocks that open with their file's path."""
+    blocks = (token.content for token in parse(ROOT / "docs" / page) if token.info == "yaml")
+    return {path[1]: block for block in blocks if (path := re.match(r"# (\S+\.yaml)\n", block))}
+
+
+def test_the_hand_written_agent_runs(serve, gemini, api):
+    client = serve(files_on("agents.md") | {"runtime.yaml": f"tools: {{Pets: {{url: '{api.url}'}}}}"})
+    gemini.will(
+        call("searchPets", species="dog"),
+        call("invoke_Delivery", summary="Rex is to be delivered.", parameters={"pet": "Rex"}),
+        call("get_location"),
+        call("finish_playbook", state="OK", summary="Found.", parameters={"city": "Lisbon"}),
+        "Rex can come to Lisbon.",
+    )
+    pending = client.say("Can you bring me a dog?").tool_call
+    assert client.answer(pending, {"city": "Lisbon"}).texts == ["Rex can come to Lisbon."]
+    assert [request.target for request in api.requests] == ["/pets?species=dog"]
+    assert "Lisbon" in json.dumps(gemini.results)
+
+
+def test_the_hand_written_flow_runs(serve):
+    client = serve(files_on("flows.md"))
+    assert client.say("I want a pizza").texts == ["Which size?"]
+    assert client.say("big").texts == ["One large pizza, coming up."]
