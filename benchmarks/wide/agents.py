@@ -2,17 +2,21 @@
 
 import random
 import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 
 from agent_runtime.definition.actions import ToolUse
 from agent_runtime.definition.loader import load_agent
 from agent_runtime.prompts.schemas import legal_name
 from agent_runtime.sample import AGENT_PATH, api
 from tests.support.agents import REAL_DATA, write_agent
-from tests.support.flows import loopback_overlay
+from tests.support.flows import loopback_overlay, understood
 from tests.support.loopback import Loopback
 from tests.support.openapi import agent_with
 
 from .. import workload
+from ..features import flows
 from .stage import DONE, Scene, Turn, call, text
 
 PET_TURN = Turn(text(workload.QUESTION), (call("get_pet", pet_id=7), DONE), told="Rex")
@@ -89,8 +93,8 @@ def with_examples(stage, count):
         use = {"tool": "Pets", "action": "get_pet", "input": {"pet_id": number}, "output": {"name": line()}}
         actions = [{"user": line()}, use, {"agent": line()}, {"user": line()}, {"agent": line()}]
         files[f"playbooks/Shop/examples/{number}.json"] = {"actions": actions}
-    turn = Turn(text(line()), PET_TURN.script, told="Rex")
-    return Scene(f"{count:,} examples", write_agent(stage.folder, files), [turn])
+    turns = [replace(PET_TURN, query_input=text(line())) for _ in range(5)]
+    return Scene(f"{count:,} examples", write_agent(stage.folder, files), turns)
 
 
 def with_tools(stage, count):
@@ -103,3 +107,9 @@ def with_tools(stage, count):
         files |= {f"tools/T{number}/T{number}.json": {"openApiSpec": {}}, f"tools/T{number}/schema.yaml": schema}
         files["playbooks/Shop/Shop.json"]["referencedTools"].append(f"T{number}")
     return Scene(f"{10 * count} actions", files, [PET_TURN])
+
+
+def with_pages(stage, count):
+    flows.write_agent(path := Path(tempfile.mkdtemp(dir=stage.folder)), count)
+    turns = [Turn(text("The ninth, please."), (understood("i9"),), '"p9"'), Turn(text("thing 7"), (), '"p10"')]
+    return Scene(f"A flow of {count} pages and intents", path, turns)

@@ -1,6 +1,7 @@
 """Measures through the function. Each section yields a table's heading, then its rows."""
 
 import asyncio
+import re
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from os.path import commonprefix
 from statistics import mean, median
 from threading import Event
+
+import orjson
 
 from . import agents, scenes
 from .stage import Caller
@@ -98,23 +101,22 @@ def memory(stage):
 
 def cost(stage):
     yield (
-        "Agent",
-        "Model calls a turn",
-        "Prompt tokens a turn",
-        "Repeats the previous prompt",
-        "Repeats any earlier one",
+        *("Agent", "Model calls a turn", "Prompt tokens a turn", "Examples", "Declarations"),
+        *("Repeats the previous prompt", "Repeats any earlier one"),
     )
-    for scene in (agents.sample(stage), *agents.real_agents(stage)[:1]):
+    for scene in (agents.sample(stage), *agents.real_agents(stage)[:1], agents.with_examples(stage, 1_000)):
         prompts, session = [], uuid.uuid4().hex
         with stage.function(scene) as (_, caller):
             for turn in scene.turns:
                 caller.take(turn, session)
                 prompts += [request.body for request in stage.model.requests]
+        size, turns = sum(map(len, prompts)), len(scene.turns)
+        examples = sum(len(shot) for prompt in prompts for shot in re.findall(rb"<example>.*?</example>", prompt))
+        declarations = sum(len(orjson.dumps(orjson.loads(prompt)["tools"])) for prompt in prompts)
         shared = [[_shared(old, new) for old in prompts[:at]] for at, new in enumerate(prompts) if at]
-        sizes, turns = list(map(len, prompts)), len(scene.turns)
-        previous, earlier = sum(lengths[-1] for lengths in shared), sum(map(max, shared))
-        shares = (f"{repeated / sum(sizes[1:]):.0%}" for repeated in (previous, earlier))
-        yield scene.name, len(prompts) / turns, sum(sizes) / BYTES_PER_TOKEN / turns, *shares
+        repeated = sum(lengths[-1] for lengths in shared), sum(map(max, shared))
+        shares = examples / size, declarations / size, *(part / (size - len(prompts[0])) for part in repeated)
+        yield scene.name, len(prompts) / turns, size / BYTES_PER_TOKEN / turns, *(f"{share:.0%}" for share in shares)
 
 
 def _shared(old, new):

@@ -120,6 +120,7 @@ def authentication(stage):
 def sizes(stage):
     yield from (agents.with_examples(stage, count) for count in (100, 1_000))
     yield from (agents.with_tools(stage, count) for count in (1, 10))
+    yield from (agents.with_pages(stage, count) for count in (20, 200))
     for count in (20, 200):
         yield Scene(f"A session of {count} turns", workload.agent_files(stage.api), [PET_TURN] * count)
     yield from agents.real_agents(stage)

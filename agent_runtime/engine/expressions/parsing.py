@@ -81,6 +81,7 @@ def reference(text: str) -> Reference:
     return Reference(tuple(int(index) if index else name for index, name in _STEP.findall(text)))
 
 
+@cache
 def _value(text: str) -> Node:
     return reference(text) if _REFERENCE.fullmatch(text) else _parse(text, "value")
 

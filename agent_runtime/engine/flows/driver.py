@@ -44,6 +44,7 @@ class Flows:
 
     def prepare(self) -> None:
         parse_ahead(written for written in self._design.review(Report()) if written.report.in_use)
+        self._understanding(self._agent.languages[0]).prepare()
 
     def entrance(self, page_name: str) -> Enter:
         """To the page that a request names."""

@@ -47,6 +47,10 @@ class Understanding:
         self._descriptions: dict[str, str] = {}
         self._negatives = [intent for intent in design.intents.values() if intent.negative]
 
+    def prepare(self) -> None:
+        for intent in self._design.intents.values():
+            self._index(intent)
+
     def exact(self, question: Question) -> Match | None:
         """None if it takes a model to say."""
         text, asked = question.text, question.asked
