@@ -6,12 +6,16 @@ import json
 import logging
 import ssl
 import time
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from types import SimpleNamespace
 from urllib.parse import parse_qs, quote, unquote_plus
 
 import pytest
 import trustme
-from cryptography.hazmat.primitives import serialization
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from agent_runtime.authoring.check import check
 from agent_runtime.bootstrap import build_runtime
@@ -333,6 +337,31 @@ def test_a_custom_authority_replaces_the_system_s(serve, gemini, cloud, cleanup)
     )
     assert not own.requests + cloud.requests
     assert worked(act(serve(agent_with(document(own.url), trusting(PRIVATE))), gemini))
+
+
+@pytest.mark.parametrize("is_authority", [False, True])
+def test_a_self_signed_certificate_works_or_check_says_why_not(serve, gemini, cleanup, tmp_path, is_authority):
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=Shop"),
+        datetime.now(UTC),
+    )
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .sign(key, hashes.SHA256())
+        .public_bytes(serialization.Encoding.PEM)
+    )
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (tmp_path / "server.pem").write_bytes(certificate + pem)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "server.pem")
+    own = cleanup.enter_context(Loopback(lambda request: {"ok": True}, tls))
+    files = agent_with(document(own.url), {"tlsConfig": {"caCerts": [{"cert": certificate.decode()}]}})
+    act(serve(files), gemini)
+    assert bool(own.requests) != is_authority
+    assert ("CA:FALSE" in str(problems(tmp_path, files))) == is_authority
 
 
 def test_mutual_tls(serve, gemini, cloud, cleanup):

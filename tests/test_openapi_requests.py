@@ -297,3 +297,34 @@ def test_check_gives_the_fix(tmp_path, change, overlay, said):
 def test_a_reply_with_headers_that_are_not_ascii(serve, gemini, api):
     api.handler = lambda request: Answer(b"moved", 301, {"location": "/é", "content-type": "text/plain; name=é"})
     assert "HTTP 301" in act(serve(agent_with(document(api.url))), gemini)["error"]
+
+
+@pytest.mark.parametrize(
+    ("value", "target"),
+    [
+        ("7/secrets", None),
+        ("7//Secrets/", None),
+        ("7\\secrets;x", None),
+        ("7:export", None),
+        ("all", None),
+        ("/", None),
+        ("2024/001", "/things/2024%2F001"),
+        ("7/close", "/things/7%2Fclose"),
+        ("ally", "/things/ally"),
+    ],
+)
+def test_a_path_value_cannot_spell_another_operation(serve, gemini, api, value, target):
+    schema = document(api.url, parameter("id", "path"), path="/things/{id}", method="get")
+    others = ("/things/{id}/secrets", "/things/{id}:export", "/things/all", "/{kind}/{id}")
+    schema["paths"] |= {path: {"get": {}} for path in others} | {"/things/{id}/close": {"post": {}}}
+    result = act(serve(agent_with(schema)), gemini, {"id": value})
+    assert [sent.target for sent in api.requests] == ([target] if target else [])
+    assert target or "Invalid arguments" in result["error"]
+
+
+def test_check_names_callbacks_and_webhooks(tmp_path, api):
+    schema = document(api.url, path="/things", method="post") | {"webhooks": {"sold": {}}}
+    schema["paths"]["/things"]["post"]["callbacks"] = {"done": {}}
+    said = "\n".join(problems(tmp_path, agent_with(schema)))
+    assert "warning: act (POST /things) has callbacks" in said
+    assert "warning: The document has webhooks" in said

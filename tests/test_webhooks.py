@@ -167,12 +167,13 @@ def test_a_flexible_webhook_keeps_values_from_changing_the_request(serve, api):
         calling(files, to="A", A=page(entry="$session.params.first; $flow.ids; $request.webhook_status_code"))
     )
     api.handler = lambda request: {"items": [{"id": 1}, {"id": 2}, {"id": 3}]}
-    typed = '../a", "b": "&c=$flow.x'
+    typed = 'b/a", "b": "&c=$flow.x'
     assert go(client, parameters={"q": typed, "n": 5}).texts[-1] == "1; 2, 3; 200"
     [sent] = api.requests
     assert (sent.method, sent.path.count("/"), sent.query) == ("PUT", 2, {"n": [typed]})
     assert sent.json == {"q": f"say {typed}", "whole": 5, "bare": ["a", "b"]}
-    assert "not sent" in go(client, parameters={"q": ".."}).result["webhookStatuses"][0]["message"]
+    for climbing in ("..", "../admin", "a\\..\\..\\admin", "/"):
+        assert "not sent" in go(client, parameters={"q": climbing}).result["webhookStatuses"][0]["message"]
 
 
 @pytest.mark.parametrize(("source", "field"), [("$session.params", "parameters"), ("$request.payload", "payload")])

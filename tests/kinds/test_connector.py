@@ -196,6 +196,7 @@ def test_what_is_refused_is_not_sent(serve, use, crm):
         ("delete_Account", {"conditions": [], "id": " "}),
         ("delete_Account", {"id": 1, **where("Name", "=", "Ana")}),
         ("delete_Account", {"id": ".."}),
+        ("delete_Account", {"id": "/"}),
         ("delete_Account", where("Name", "=")),
         ("delete_Account", where("Name", "IN", [])),
         ("delete_Account", where("1=1 OR Name", "=", "a")),

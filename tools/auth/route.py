@@ -2,7 +2,9 @@
 
 import time
 from base64 import b64decode
+from fnmatch import fnmatchcase
 from functools import lru_cache
+from urllib.parse import urlsplit
 
 import httpx
 import orjson
@@ -26,6 +28,8 @@ class Route:
         """Custom CAs replace the system's, unless `trust_system`. `private` applies the Service Directory service."""
         self._services = services
         self._authorities = b"".join(_pem(ca.cert, "A CA certificate") for ca in access.tls_config.ca_certs)
+        if self._authorities:
+            _check_authorities(self._authorities, urlsplit(access.url).hostname or "", report)
         self._trust_system = trust_system or not self._authorities
         self._service = access.service_directory_config.service if private else ""
         self._addresses = Renewable(self._resolve)
@@ -125,6 +129,25 @@ def _pem(text: str, name: str) -> bytes:
     except ValueError:
         raise Unusable(f"{name} cannot be read. Give it as PEM text, or as DER in base64.") from None
     return b"".join(certificate.public_bytes(Encoding.PEM) for certificate in chain)
+
+
+def _check_authorities(authorities: bytes, host: str, report: Report) -> None:
+    """A self-signed certificate can be its own CA, but rustls refuses the kind that OpenSSL makes by default."""
+    from cryptography import x509
+
+    for certificate in x509.load_pem_x509_certificates(authorities):
+        extensions = {type(each.value): each.value for each in certificate.extensions}
+        names = [str(name.value) for name in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+        alternatives = [str(name.value) for name in extensions.get(x509.SubjectAlternativeName, ())]
+        is_the_servers = any(fnmatchcase(host, name.lower()) for name in (*names, *alternatives))
+        is_authority = x509.BasicConstraints in extensions and extensions[x509.BasicConstraints].ca
+        if is_the_servers and (is_authority or not alternatives):
+            fault = "is marked CA:TRUE" if is_authority else "has no subject alternative name"
+            report.warn(
+                f"The CA certificate for {host} {fault}, so calls fail if the server shows it as its own. "
+                "Make it again with `openssl req -x509 -addext basicConstraints=critical,CA:FALSE "
+                "-addext subjectAltName=DNS:HOST`, and give the new one to both the server and the agent."
+            )
 
 
 def _opened_key(certificate: bytes, key: str, passphrase: str = "") -> bytes:

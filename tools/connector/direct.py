@@ -7,6 +7,7 @@ from urllib.parse import quote
 from agent_runtime.ports import CallContext, Json, JsonObject
 
 from ..google_api import GoogleApi
+from ..paths import leaves_its_place
 from .conditions import as_text
 from .fields import Refused
 from .operations import Call
@@ -65,6 +66,6 @@ def _bound(call: Call) -> JsonObject:
 
 
 def _segment(text: str) -> str:
-    if {".", ".."} & set(text.split("/")):
+    if leaves_its_place(escaped := quote(text, safe="")):
         raise Refused(f"{text!r} cannot be an id.")
-    return quote(text, safe="")
+    return escaped

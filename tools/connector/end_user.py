@@ -15,6 +15,7 @@ from agent_runtime.toolbox import Services
 from ..auth import Outcome
 from ..auth.secrets import Credential, NoCredential, Source, secret_source
 from ..google_api import CallFailed, GoogleApi
+from ..members import member
 from .config import EndUserAuth
 from .fields import Refused
 from .operations import CUSTOM_QUERY, MAX_PAGE_SIZE, Call
@@ -35,9 +36,7 @@ def token_source(auth: EndUserAuth, services: Services, report: Report) -> Sourc
         return secret_source(services, report, "oauth2AuthCodeConfig.oauthToken", setting)
 
     async def from_payload(context: CallContext) -> Credential:
-        value: Json = context.payload
-        for key in setting.removeprefix(_PAYLOAD).split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+        value = member(context.payload, setting.removeprefix(_PAYLOAD))
         if not isinstance(value, str) or not value.strip():
             raise NoCredential(f"The request has no {setting}. The user may need to sign in.")
         return Credential(value.strip())

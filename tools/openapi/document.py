@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agent_runtime.definition.documents import parse_json, parse_yaml
@@ -14,6 +15,7 @@ from agent_runtime.prompts.schemas import BODY
 from ..auth.signing import HEADER_NAME
 from .conversion import BINDING, Converter, mapped, target
 from .operation import TEMPLATE, Body, Operation, Parameter
+from .routes import Routes
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
 # The first is the default.
@@ -35,6 +37,7 @@ _BODY_KINDS = {
     "text": re.compile(r"(?!multipart/).+/.+"),
 }
 _NOT_THE_MODELS = {"readOnly": True}
+_NOT_RECEIVED = "which the runtime does not receive. Point them at a server of your own, or remove them."
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +70,15 @@ class Document:
             raise Unusable("The schema is Swagger 2.0. Convert it to OpenAPI 3.")
         self._report, self._outlines = report, Outlines(self._root)
         self._converter = Converter(self._outlines, report)
+        self._found = list(self._operations())
+        self._routes = Routes((method, path) for method, path, *_ in self._found)
+        if self._root.get("webhooks"):
+            report.warn(f"The document has webhooks, {_NOT_RECEIVED}")
 
     def entries(self) -> list[Entry]:
-        found = list(self._operations())
-        own_ids = {str(given.get("operationId") or "").strip() for *_, given in found}
+        own_ids = {str(given.get("operationId") or "").strip() for *_, given in self._found}
         entries: dict[str, Entry] = {}
-        for method, path, item, given in found:
+        for method, path, item, given in self._found:
             own = str(given.get("operationId") or "").strip()
             name = base = own or re.sub(r"\W+", "_", f"{method.lower()} {path}").strip("_")
             number = 1
@@ -142,9 +148,11 @@ class Document:
             {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
         )
         fixed = tuple(pair for pair in query.split("&") if pair and not TEMPLATE.search(pair))
-        return Operation(
-            entry.method, f"/{path.removeprefix('/')}", fixed, parameters, body, schema, bindings, needs_key
-        )
+        if entry.given.get("callbacks"):
+            self._report.warn(f"{entry} has callbacks, {_NOT_RECEIVED}")
+        path = f"/{path.removeprefix('/')}"
+        leads_elsewhere = partial(self._routes.leads_elsewhere, entry.method, path)
+        return Operation(entry.method, path, fixed, parameters, body, schema, bindings, needs_key, leads_elsewhere)
 
     def _declared(self, entry: Entry, path: str, query: str) -> dict[tuple[str, str], JsonObject]:
         """By location and name, with those that only the path names."""

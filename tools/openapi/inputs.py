@@ -9,6 +9,7 @@ from agent_runtime.ports import CallContext, Json, JsonObject
 from agent_runtime.prompts.outlines import Outline, Outlines
 from agent_runtime.prompts.schemas import BODY, BadArguments, validator
 
+from ..members import member
 from .conversion import BINDING, FILLED, SESSION_ID, fitted
 from .operation import Operation
 
@@ -39,7 +40,7 @@ class _Call:
         if (name := session_parameter(binding)) is None:
             if binding == SESSION_ID:
                 return self.context.session_id
-            return _member(self.context.payload, binding.removeprefix(_PAYLOAD))
+            return member(self.context.payload, binding.removeprefix(_PAYLOAD))
         secrets = self.context.secrets
         if not self.opens_secrets and (name in secrets or name.partition(".")[0] in secrets):
             return _WITHHELD
@@ -49,17 +50,7 @@ class _Call:
             raise BadArguments(
                 f"Nothing was sent. The secret {name!r} is an object, and only its members can be bound."
             )
-        return _member(dict(self.context.parameters), name)
-
-
-def _member(value: Json, path: str) -> Json:
-    if isinstance(value, dict) and path in value:
-        return value[path]
-    for step in path.replace("[", ".").replace("]", "").split("."):
-        members = dict(enumerate(value)) if isinstance(value, list) else value if isinstance(value, dict) else {}
-        matches = (member for key, member in members.items() if str(key).lower() == step.lower())
-        value = members[step] if step in members else next(matches, None)
-    return value
+        return member(dict(self.context.parameters), name)
 
 
 class Inputs:

@@ -1,6 +1,7 @@
 """One operation of a document. The model's declaration and the request are both made from it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agent_runtime.ports import JsonObject
@@ -42,3 +43,5 @@ class Operation:
     # What its inputs are bound to.
     bindings: list[str]
     needs_idempotency_key: bool
+    # Whether a server could take its path, once filled, for another of the document's.
+    leads_elsewhere: Callable[[str], bool]

@@ -1,6 +1,5 @@
 """The HTTP request for an operation and its arguments. No value can leave the place that the document gives it."""
 
-import re
 from urllib.parse import unquote
 
 import httpx
@@ -11,13 +10,12 @@ from agent_runtime.prompts.declarations import as_text
 from agent_runtime.prompts.outlines import Outlines
 from agent_runtime.prompts.schemas import BODY, BadArguments
 
+from ..paths import leaves_its_place
 from . import styles
 from .conversion import mapped
 from .operation import TEMPLATE, Body, Operation, Parameter
 
 _HEADERS = {"accept": "application/json, */*;q=0.8", "user-agent": "agent-runtime"}
-# Some servers decode a path before they route it, take `\` for `/`, or drop what follows `;`.
-_DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?($|[/\\;])")
 
 
 def build_request(operation: Operation, server: str, arguments: JsonObject) -> httpx.Request:
@@ -48,7 +46,7 @@ def build_request(operation: Operation, server: str, arguments: JsonObject) -> h
     fixed = {pair: unquote(pair.partition("=")[0]) for pair in (*own_query.split("&"), *operation.query) if pair}
     _refuse_overlap("arguments", named["query"], set(fixed.values()) - declared)
     query = "&".join([*(pair for pair, name in fixed.items() if name not in given), *styles.joined(named["query"])])
-    url = f"{base.rstrip('/')}{_path(operation.path, in_path)}{'?' if query else ''}{query}"
+    url = f"{base.rstrip('/')}{_path(operation, in_path)}{'?' if query else ''}{query}"
     try:
         return _with_body(operation, url, headers, arguments)
     except httpx.InvalidURL:
@@ -63,15 +61,18 @@ def _refuse_overlap(argument: str, pairs: list[tuple[str, str]], reserved: set[s
             raise BadArguments.of(f"{argument}: The key {name!r} is the name of another parameter.")
 
 
-def _path(template: str, values: dict[str, str]) -> str:
+def _path(operation: Operation, values: dict[str, str]) -> str:
     segments = []
-    for segment in template.split("/"):
+    for segment in operation.path.split("/"):
         names = TEMPLATE.findall(segment)
         filled = TEMPLATE.sub(lambda found: values.get(found[1], ""), segment)
-        if names and (not all(map(values.get, names)) or _DOT_SEGMENT.search(unquote(filled))):
+        if names and (not all(map(values.get, names)) or leaves_its_place(filled)):
             raise BadArguments.of(f"{', '.join(names)}: A value in the path cannot be empty, '.' or '..'.")
         segments.append(filled)
-    return "/".join(segments)
+    path = "/".join(segments)
+    if values and operation.leads_elsewhere(path):
+        raise BadArguments.of(f"{', '.join(values)}: That would make the path of another operation.")
+    return path
 
 
 def _with_body(operation: Operation, url: str, headers: dict[str, str], arguments: JsonObject) -> httpx.Request:

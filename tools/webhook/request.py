@@ -14,6 +14,8 @@ from agent_runtime.definition.problems import Unusable
 from agent_runtime.ports import CallContext, Json, JsonObject
 
 from ..auth.signing import HEADER_NAME, checked_url
+from ..members import member
+from ..paths import leaves_its_place
 
 _SESSION = "$session.params."
 # A caller's `webhookHeaders` cannot set these.
@@ -48,7 +50,7 @@ class RequestTemplate:
 
         def value(expression: str) -> Json:
             if expression.startswith(PAYLOAD):
-                return _from_payload(expression, context.payload)
+                return member(context.payload, expression.removeprefix(PAYLOAD))
             path = re.sub(r"\[(\d+)\]", r".\1", expression.removeprefix(_SESSION).lower())
             if not expression.startswith(_SESSION) or path.partition(".")[0] not in self._secret_names:
                 return arguments.get("values", {}).get(expression)
@@ -78,9 +80,10 @@ class RequestTemplate:
         url = self._url[0]
         for expression, text_after in zip(self._url[1::2], self._url[2::2], strict=True):
             text = as_text(value(expression))
-            if "?" not in url and not text.strip("."):
-                raise NotSent(f"{expression} is empty or only dots, and so would change the URL's path.")
-            url += (text if expression.startswith("$sys.func.URL_ENCODE") else quote(text, safe="")) + text_after
+            escaped = text if expression.startswith("$sys.func.URL_ENCODE") else quote(text, safe="")
+            if "?" not in url and leaves_its_place(escaped):
+                raise NotSent(f"{expression} is empty or holds '.' or '..', and so would change the URL's path.")
+            url += escaped + text_after
         return url
 
 
@@ -97,14 +100,6 @@ def _filled(template: Json, value: _Value) -> Json:
                 return value(pieces[1])
             return "".join(as_text(value(piece)) if at % 2 else piece for at, piece in enumerate(pieces))
     return template
-
-
-def _from_payload(expression: str, payload: JsonObject) -> Json:
-    value: Json = payload
-    for step in re.findall(r"[\w-]+", expression.removeprefix(PAYLOAD)):
-        members = dict(enumerate(value)) if isinstance(value, list) else value if isinstance(value, dict) else {}
-        value = {str(key).lower(): member for key, member in members.items()}.get(step.lower())
-    return value
 
 
 def credentials_in(request: httpx.Request) -> tuple[str, ...]:
