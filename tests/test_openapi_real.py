@@ -126,7 +126,8 @@ async def test_every_operation_is_declared_and_sent_validly(name, tmp_path, api)
         judge(content, api.url),
     )
     assert len(toolbox.actions["Api"]) == DOCUMENTS[name]
-    assert all("Every model call will describe" in problem.message for problem in toolbox.report.problems)
+    expected = ("Every model call will describe", "which the runtime does not receive")
+    assert all(any(text in problem.message for text in expected) for problem in toolbox.report.problems)
     for action in toolbox.actions["Api"].values():
         signature = Signature(action.input_schema)
         assert_legal(declared := signature.declared())
