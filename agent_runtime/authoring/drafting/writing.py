@@ -14,9 +14,10 @@ from ..workbench import Workbench
 from .sample import BODY, Call, Sample
 
 _ATTEMPTS = 2
+# It gives no sample answer, since a small model would copy it.
 _INSTRUCTIONS = """\
 You document one operation of an HTTP API, for an assistant that must decide when and how to call it. Answer in JSON.
-operationId: a verb and a noun in camelCase, such as searchFlights.
+operationId: its purpose as a verb and a noun, in camelCase.
 summary: one sentence that says what the operation does.
 returns: one sentence that says what it returns.
 inputs: for each input, a short description of its meaning, and whether the operation cannot work without it."""
@@ -74,7 +75,7 @@ async def _ask(bench: Workbench, call: Call, purpose: str, operation: JsonObject
     each_input = _object({"description": _TEXT, "required": {"type": "boolean"}})
     inputs = {"inputs": _object(dict.fromkeys(labels, each_input))} if labels else {}
     schema = _object({"operationId": _TEXT, "summary": _TEXT, "returns": _TEXT, **inputs})
-    question = f"{call.method} {call.path}\nPurpose: {purpose or 'not given'}\n{orjson.dumps(operation).decode()}"
+    question = f"{orjson.dumps(operation).decode()}\n{call.method} {call.path}\nPurpose: {purpose or 'not given'}"
     prompt = Prompt(_INSTRUCTIONS, [Message("user", question)], response_schema=schema)
     for _ in range(_ATTEMPTS):
         completion = await bench.runtime.model.answer(prompt, time.monotonic() + bench.settings.turn_timeout)
