@@ -177,7 +177,7 @@ class _Draft:
 
 def is_hidden(outlines: Outlines, schema: Json) -> bool:
     """Whether a property is not the model's to give."""
-    return schema is False or outlines.of(schema).keywords.get("readOnly") is True
+    return schema is False or outlines.is_read_only(schema)
 
 
 def _enum(members: list[Json]) -> JsonObject:

@@ -67,6 +67,7 @@ class Outlines:
         # By `id`. Each entry holds its schema, so that the id is not used again.
         self._outlines: dict[int, tuple[Json, Outline]] = {}
         self._referred: dict[str, Outline] = {}
+        self._read_only: dict[str, bool] = {}
         self._choices: dict[int, list[Outline]] = {}
         self._members: dict[int, JsonObject] = {}
         self._inner: dict[tuple[int, str], Json] = {}
@@ -92,6 +93,21 @@ class Outlines:
             outline = self._worked_out(schema)
         self._outlines[id(schema)] = schema, outline
         return outline
+
+    def is_read_only(self, schema: Json) -> bool:
+        """Asked of every field that a declaration so much as names, so it works out no outline."""
+        if not isinstance(schema, dict):
+            return False
+        if "readOnly" in schema or not ("$ref" in schema or "allOf" in schema):
+            return schema.get("readOnly") is True
+        if "allOf" in schema or not isinstance(reference := schema["$ref"], str):
+            return self._first_says_read_only(schema)
+        if reference not in self._read_only:
+            self._read_only[reference] = self._first_says_read_only(schema)
+        return self._read_only[reference]
+
+    def _first_says_read_only(self, schema: Json) -> bool:
+        return next((part["readOnly"] for part in self._parts(schema) if "readOnly" in part), False) is True
 
     def _worked_out(self, schema: Json) -> Outline:
         outline = Outline()
