@@ -442,7 +442,7 @@ def test_an_approved_call_runs_as_shown_with_its_secrets(serve, gemini, api):
     ("overlay", "said"),
     [
         ({"authentication": {"apiKeyConfig": {"keyName": "k"}}}, "error: apiKeyConfig.apiKey is empty"),
-        ({"authentication": {"bearerTokenConfig": {"tokn": KEY}}}, "bearerTokenConfig.tokn: Extra inputs"),
+        ({"authentication": {"bearerTokenConfig": {"tokn": KEY}}}, "bearerTokenConfig.tokn: Not a known key"),
         ({"authentication": {"bearerTokenConfig": {"secretVersionForToken": KEY}}}, "must look like projects/P"),
         (
             {"authentication": {"bearerTokenConfig": {"token": "$env.UNSET_KEY"}}},

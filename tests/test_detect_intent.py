@@ -103,6 +103,7 @@ def test_a_malformed_request_names_the_field_and_leaves_the_session(client, gemi
         (PATH, b"[]", 400, "JSON object"),
         (PATH.replace("s1", "x" * 37), b"{}", 400, "36 bytes"),
         ("/", b'{"text": "hi"}', 400, "session"),
+        ("/", b'{"session": "s", "text": "hi", "parameters": {}}', 400, "queryParams.parameters"),
         (PATH.replace("detectIntent", "matchIntent"), b"{}", 404, "detectIntent"),
     ],
 )

@@ -8,14 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agent_runtime.authoring.check import check
 from agent_runtime.definition.actions import AgentUtterance, Handover, ToolUse, UserUtterance
 from agent_runtime.definition.documents import parse_yaml
 from agent_runtime.definition.loader import load_agent
 from agent_runtime.definition.problems import Unusable
 from agent_runtime.errors import SetupError
 from agent_runtime.sample import AGENT_PATH
+from agent_runtime.settings import Settings
 from tests.support.agents import real_data, shop, write_agent
+from tests.support.flows import flow, page, route
 from tests.support.gemini import call
+from tools import find_kind
 
 OLD = "projects/x/locations/global/agents/y"
 REAL_AGENTS = ["caller-data-collection", "car-rental", "divebooker", "goodbye-graffiti"]
@@ -146,6 +150,9 @@ def test_a_bom_and_crlf_change_nothing(tmp_path, encoding):
         ),
         ({"playbooks/B.yaml": "goal: ${TOOL:Pest}"}, "There is no tool 'Pest'. Did you mean 'Pets'?"),
         ({"playbooks/B.yaml": "goal: a\ngoal: b"}, "'goal' appears twice"),
+        ({"playbooks/B.yaml": "goal: Use {TOOL:Pets}"}, "Write ${TOOL:Pets}"),
+        ({"playbooks/B.yaml": "goal: @home"}, "Put quotes"),
+        ({"playbooks/B.yaml": "inputParameterDefinitions: [{name: a, type: text}]"}, "'a' takes any value"),
         ({"playbooks/B.yaml": ""}, "The file is empty"),
         ({"playbooks/B.yaml": "steps:\n\t- a"}, "Replace the tab"),
         ({"playbooks/B.yaml": "goal: [a"}, "not valid YAML"),
@@ -177,6 +184,7 @@ def test_a_broken_tool_fails_only_when_used(serve, gemini, api):
     [
         ({"agent.json": {"startPlaybook": "Shpo"}}, "Did you mean 'Shop'"),
         ({"agent.json": "{"}, "agent.json: The file is not valid JSON"),
+        ({"agent.json": {"startflow": "F"}, "flows/F.json": {}}, "Set startPlaybook or startFlow"),
         ({"agent.yaml": "{}"}, "both exist"),
         ({"runtime.yaml": "tools: {Pest: {}}"}, "runtime.yaml: There is no tool 'Pest'"),
         ({"runtime.yaml": "tools: {Pets: {actions: {placeOrder: {aproval: true}}}}"}, "placeOrder.aproval"),
@@ -261,3 +269,12 @@ def test_a_copied_playbook_with_the_same_id_stays_itself(serve, gemini, api):
 def test_loosely_typed_parameters_load(load, type_schema, schema):
     agent = load({"playbooks/B.json": {"inputParameterDefinitions": [{"name": "a", "typeSchema": type_schema}]}})
     assert agent.playbooks["B"].inputs[0].schema == schema
+
+
+def test_check_names_content_that_would_be_lost(tmp_path):
+    files = {"agent.json": {}, "intents/order.yaml": "phrases: [a pizza]"} | flow(
+        "Main", page(route("One $session.size."))
+    )
+    found = str(check(Settings.load(agent_path=write_agent(tmp_path, files), agent_model="vertex"), find_kind).problems)
+    assert "'phrases' is not known" in found
+    assert "Write $session.params.size" in found

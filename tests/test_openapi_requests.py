@@ -286,7 +286,7 @@ def test_check_names_each_operation_that_cannot_run_and_the_rest_do(serve, gemin
         ({"swagger": "2.0"}, {}, "Convert it to OpenAPI 3"),
         ({"security": [{"key": []}]}, {}, "warning: The document asks for credentials"),
         ({"paths": {f"/{n}": {"get": {}} for n in range(513)}}, {}, "513 operations, and Gemini takes 512"),
-        ({}, {"ulr": "http://127.0.0.1:9"}, "error: ulr: Extra inputs are not permitted"),
+        ({}, {"ulr": "http://127.0.0.1:9"}, "error: ulr: Not a known key"),
     ],
 )
 def test_check_gives_the_fix(tmp_path, change, overlay, said):

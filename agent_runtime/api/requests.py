@@ -190,6 +190,8 @@ def from_plain_caller(body: JsonObject, language: str) -> tuple[SessionName, Jso
     name = re.fullmatch(SESSION_NAME, session) or re.fullmatch(SESSION_NAME, f"{ANY_AGENT}/sessions/{session}")
     if name is None:
         raise InvalidArgument("session: the id must be one line of text.")
+    if "parameters" in body:
+        raise InvalidArgument("parameters: put them in queryParams.parameters.")
     if "text" in body:
         if "queryInput" in body or not isinstance(body["text"], str):
             raise InvalidArgument("text: give a string, and no queryInput beside it.")

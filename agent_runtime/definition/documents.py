@@ -73,12 +73,14 @@ def parse_yaml(content: bytes, *, unique_keys: bool = True) -> Json:
         raise Unusable(f"The file is not readable text at byte {error.position}. Save it as UTF-8.") from None
     except (yaml.YAMLError, ValueError) as error:
         reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
-        raise Unusable(f"The file is not valid YAML: {reason}.{_invisible_cause(content, error)}") from None
+        raise Unusable(f"The file is not valid YAML: {reason}.{_likely_cause(content, error)}") from None
 
 
-def _invisible_cause(content: bytes, error: Exception) -> str:
+def _likely_cause(content: bytes, error: Exception) -> str:
     line = getattr(getattr(error, "problem_mark", None), "line", 0)
     nearby = b"".join(content.splitlines()[max(line - 1, 0) : line + 1])
+    if b": @" in nearby or b"- @" in nearby:
+        return " Put quotes around a value that starts with @."
     causes = {b"\t": "tab", "\N{NO-BREAK SPACE}".encode(): "no-break space"}
     return next(
         (f" Replace the {name} there with plain spaces." for found, name in causes.items() if found in nearby), ""

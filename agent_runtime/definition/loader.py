@@ -151,13 +151,13 @@ def _start(given: _AgentFile, names: Names, file: str) -> tuple[Literal["playboo
         raise Unusable(
             f"{file}: There is no {kind} {reference!r} to start in.{suggestion(reference, names.sources[kind])}"
         )
-    if len(playbooks) == 1:
-        return "playbook", next(iter(playbooks))
+    if len(playbooks) + len(flows) == 1:
+        return "playbook" if playbooks else "flow", next(iter(playbooks or flows))
     if playbook := playbooks.find(DEFAULT_ID):
         return "playbook", playbook.name
     if flow := flows.find(DEFAULT_ID):
         return "flow", flow.name
-    raise Unusable(f"{file}: Set startPlaybook to the name of a playbook in the playbooks folder.")
+    raise Unusable(f"{file}: Set startPlaybook or startFlow to the name of the playbook or flow to start in.")
 
 
 def _by_display_name(kind: Kind, given: dict[str, ToolOverlay], names: Names, file: str) -> dict[str, ToolOverlay]:

@@ -14,6 +14,7 @@ Kind = Literal["tool", "playbook", "flow", "webhook"]
 CODE_INTERPRETER_ID = "df-code-interpreter-tool"
 
 _MENTION = re.compile(r"\$\{\s*(TOOL|PLAYBOOK|AGENT|FLOW)\s*:([^{}]*)\}", re.IGNORECASE)
+_WITHOUT_DOLLAR = re.compile(r"(?<!\$)\{\s*(TOOL|PLAYBOOK|FLOW)\s*:[^{}]*\}")
 _MENTIONED: dict[str, Kind] = {"TOOL": "tool", "PLAYBOOK": "playbook", "AGENT": "playbook", "FLOW": "flow"}
 
 
@@ -73,4 +74,6 @@ class Names:
             mentioned[kind].append(name)
             return f"${{{kind.upper()}:{name}}}"
 
+        if near_miss := _WITHOUT_DOLLAR.search(text):
+            report.warn(f"{near_miss[0]} refers to nothing. Write ${near_miss[0]}.")
         return _MENTION.sub(rewrite, text)

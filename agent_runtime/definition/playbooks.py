@@ -118,6 +118,12 @@ def read_playbook(source: Source, files: AgentFiles, names: Names, report: Repor
     if given.extra.get("speechAdaptationSettings"):
         report.warn("There is no speech, so speechAdaptationSettings has no effect.")
 
+    for definition in (*given.input_parameter_definitions, *given.output_parameter_definitions):
+        if isinstance(definition.type, str) and not definition.parameter().schema and "_" not in definition.type:
+            report.warn(
+                f"The parameter {definition.name!r} takes any value. Use STRING, NUMBER, BOOLEAN or ARRAY as its type."
+            )
+
     listed: dict[Kind, list[str]] = {
         "tool": given.referenced_tools,
         "playbook": given.referenced_playbooks,

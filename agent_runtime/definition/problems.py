@@ -9,6 +9,10 @@ from typing import Literal
 from pydantic import ValidationError
 
 Severity = Literal["error", "warning"]
+_PLAINER = {
+    "model_type": "Input should be an object",
+    "extra_forbidden": "Not a known key here. Check its spelling and its place, in this file or the overlay",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +66,7 @@ def explain(error: Exception) -> str:
     faults = []
     for fault in error.errors()[:5]:
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
-        message = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
+        message = _PLAINER.get(fault["type"], fault["msg"])
         faults.append(": ".join(filter(None, (path, message.removeprefix("Value error, ")))))
     return "; ".join(faults)
 

@@ -21,6 +21,7 @@ from .language import (
 )
 
 T = TypeVar("T")
+_LISTS = ("trainingPhrases", "parameters", "labels", "entities", "excludedPhrases", "placeholders")
 
 
 @dataclass(slots=True)
@@ -79,6 +80,9 @@ def read_design(files: AgentFiles, names: Names, entrances: Iterable[str]) -> Fl
 
 def _read_each(read: Callable[[Source, AgentFiles], T], files: AgentFiles, folder: str, report: Report) -> Iterator[T]:
     for source in read_sources(files, folder, report):
+        # Exports hold many fields without effect, but an unknown list is content that would be lost.
+        lists = {key: value for key, value in source.document.items() if isinstance(value, list) and value}
+        report.about(source.file).unknown_keys(lists, _LISTS)
         with report.about(source.file).catching():
             yield read(source, files)
 
