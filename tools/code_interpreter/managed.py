@@ -11,6 +11,7 @@ import orjson
 from agent_runtime.definition.problems import Unusable
 from agent_runtime.net.google import GoogleIdentity
 from agent_runtime.ports import JsonObject
+from agent_runtime.startup import quick_start
 
 from ..google_api import checked_origin
 from .sandbox import OUT_OF_TIME, Run, SandboxUnavailable, output_file
@@ -61,6 +62,8 @@ Save a chart with plt.savefig("chart.png"). Write nothing to stderr: that counts
             self._client = await asyncio.to_thread(self._connect, await self._google.credentials())
         return self._client.aio.sandboxes
 
+    # Collecting garbage during so large an import would stop the event loop too.
+    @quick_start()
     def _connect(self, credentials: Any) -> Any:
         import agentplatform  # type: ignore[import-untyped]
 
