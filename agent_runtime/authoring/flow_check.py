@@ -14,7 +14,6 @@ from ..engine.expressions import BadExpression, parse_written
 from ..engine.expressions.values import as_pattern
 from ..toolbox import Toolbox
 
-_WITHOUT_PARAMS = re.compile(r"\$session\.(?!params\b)([\w-]+)")
 _SESSION_PARAMETER = re.compile(r"\$session\.params\.([\w-]+)")
 
 
@@ -23,10 +22,6 @@ def flow_problems(agent: Agent) -> list[Problem]:
     handlers = (handler for playbook in agent.playbooks.values() for handler in playbook.handlers)
     in_playbooks = (written for handler in handlers for written in handler.expressions)
     for written in (*design.review(report), *in_playbooks, *_webhook_expressions(agent, report)):
-        if near_miss := _WITHOUT_PARAMS.search(str(written.text)):
-            report.about(written.report.file).warn(
-                f"{near_miss[0]} refers to nothing. Write $session.params.{near_miss[1]}."
-            )
         try:
             parse_written(written)
         except BadExpression as error:

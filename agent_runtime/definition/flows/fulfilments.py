@@ -14,6 +14,7 @@ from .messages import ResponseMessage, ResponseMessages
 from .templates import expressions_in
 
 _SPEECH = re.compile(r"speech|dtmf|audio|playback|speaker|duplex|callCompanion", re.IGNORECASE)
+_WITHOUT_PARAMS = re.compile(r"\$session\.(?!params\b)([\w-]+)")
 
 
 def _as_map(given: Any) -> Any:
@@ -125,6 +126,8 @@ def _is_set(setting: Json) -> bool:
 
 
 def written_in(value: Json, report: Report) -> Iterator[Written]:
+    if near_miss := _WITHOUT_PARAMS.search(str(value)):
+        report.warn(f"{near_miss[0]} refers to nothing. Write $session.params.{near_miss[1]}.")
     return (Written(report, "value", text) for text in expressions_in(value))
 
 
