@@ -13,14 +13,15 @@ JsonObject = dict[str, Any]
 # --- Model
 
 
-@dataclass(slots=True)
+# These three make up a history. Without slots, they are read and written faster.
+@dataclass
 class Call:
     name: str
     args: JsonObject
     id: str | None = None
 
 
-@dataclass(slots=True)
+@dataclass
 class Signed:
     """A model's message verbatim, with the signatures that hold only after the same prompt prefix."""
 
@@ -28,7 +29,7 @@ class Signed:
     parts: list[JsonObject]
 
 
-@dataclass(slots=True)
+@dataclass
 class Message:
     """A `tool` message answers the calls of the message before it, one result each, in order."""
 
@@ -64,8 +65,13 @@ class ModelSettings:
     safety: Mapping[str, str] | None = None
 
     def over(self, base: "ModelSettings") -> "ModelSettings":
+        if self == _UNSET:
+            return base
         own = {name: getattr(self, name) for name in self.__slots__}
         return ModelSettings(**{name: getattr(base, name) if value is None else value for name, value in own.items()})
+
+
+_UNSET = ModelSettings()
 
 
 @dataclass(frozen=True, slots=True)

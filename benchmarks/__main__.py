@@ -52,6 +52,7 @@ async def cold_start(rig, name):
 
 
 async def measure(rig, name):
+    rig.empty_store()
     cold = median([await cold_start(rig, name) for _ in range(3)])
     with rig.server(name) as server:
         await (await server.connect()).turn()
@@ -100,7 +101,7 @@ async def main(names):
     with Rig() as rig:
         # Warms the emulator's JIT, and writes each contender's bytecode.
         with rig.server() as server:
-            await for_seconds(20, server, 16)
+            await for_seconds(40, server, 16)
         for name in names:
             await cold_start(rig, name)
         # Taking turns spreads the machine's drift over all of them.

@@ -6,6 +6,7 @@
 import asyncio
 import sys
 from collections import Counter
+from contextlib import suppress
 
 import httptools
 import orjson
@@ -95,7 +96,11 @@ async def counting_proxy(emulator, reader, writer):
         while data := await upstream_reader.read(2**16):
             writer.write(data)
 
-    await asyncio.gather(requests(), replies(), return_exceptions=True)
+    replying = asyncio.create_task(replies())
+    with suppress(EOFError, ConnectionError):
+        await requests()
+    replying.cancel()
+    upstream_writer.close()
 
 
 async def main(emulator):

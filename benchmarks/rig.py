@@ -56,6 +56,11 @@ class Rig(ExitStack):
         }
         return self
 
+    def empty_store(self):
+        """The emulator slows as it fills, which would count against whoever runs later."""
+        documents = f"http://{self.emulator}/emulator/v1/projects/{PROJECT}/databases/(default)/documents"
+        httpx.delete(documents, trust_env=False, timeout=120).raise_for_status()
+
     def counts(self):
         """What the fakes have seen since the last call."""
         return httpx.get(f"{self.api}/counts", trust_env=False).json()

@@ -29,11 +29,21 @@ def contents(messages: Sequence[Message], head: bytes, *, signatures: bool) -> C
     if (
         last
         and (signed := messages[last].signed)
-        and signed.prefix != crc32(orjson.dumps(rendered[:last]), crc32(head))
+        and signed.prefix != crc32(_as_json(rendered[:last]), crc32(head))
     ):
         return contents(messages, head, signatures=False)
-    json = orjson.dumps(rendered)
+    json = _as_json(rendered)
     return Contents(json, crc32(json, crc32(head)), not signatures)
+
+
+def _as_json(rendered: list[JsonObject]) -> bytes:
+    """Gemini reads a `$ref` key anywhere in a result as a reference to media, so such a result goes as text."""
+    if b'"$ref":' not in (json := orjson.dumps(rendered)):
+        return json
+    for answer in (part["functionResponse"] for said in rendered for part in said["parts"] if "functionResponse" in part):
+        if b'"$ref":' in (text := orjson.dumps(answer["response"])):
+            answer["response"] = {"output": text.decode()}
+    return orjson.dumps(rendered)
 
 
 def _render(messages: Sequence[Message], signatures: bool) -> list[JsonObject]:
@@ -65,9 +75,6 @@ def _parts(message: Message, restated: bool) -> list[JsonObject]:
 
 
 def _result(call: Call, result: JsonObject) -> JsonObject:
-    # Gemini reads a `$ref` key anywhere in a result as a reference to media.
-    if b'"$ref"' in (text := orjson.dumps(result)):
-        result = {"output": text.decode()}
     return {"functionResponse": _identified(call, {"name": call.name, "response": result})}
 
 

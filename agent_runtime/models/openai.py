@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import httpx
 import orjson
 from pydantic import SecretStr
 
@@ -15,7 +14,7 @@ from .remote import UnusableReply, post, with_retries
 class OpenAiModel:
     def __init__(self, http: Http, base_url: str, model: str, key: SecretStr | None) -> None:
         self._http, self._model, self._key = http, model, key
-        self._url = httpx.URL(f"{base_url.rstrip('/')}/chat/completions")
+        self._url = f"{base_url.rstrip('/')}/chat/completions"
 
     async def answer(self, prompt: Prompt, deadline: float, on_text: TextListener | None = None) -> Completion:
         return await with_retries(partial(self.ask, prompt, {}, deadline), deadline, on_text)
@@ -25,12 +24,9 @@ class OpenAiModel:
         body = {"model": self._model, **_body(prompt), **extra}
         if on_text:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
-        headers = {"content-type": "application/json"}
-        if self._key:
-            headers["authorization"] = f"Bearer {self._key.get_secret_value()}"
+        headers = {"authorization": f"Bearer {self._key.get_secret_value()}"} if self._key else {}
         answer = _Answer(on_text)
-        request = httpx.Request("POST", self._url, headers=headers, content=orjson.dumps(body))
-        await post(self._http, request, deadline, answer.add, streamed=on_text is not None)
+        await post(self._http, self._url, headers, orjson.dumps(body), deadline, answer.add, streamed=on_text is not None)
         if answer.finish_reason == "content_filter":
             return Completion(Message("model"), self._model, answer.usage, blocked=True)
         return Completion(answer.message(), self._model, answer.usage)

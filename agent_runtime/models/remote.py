@@ -7,7 +7,7 @@ import httpx
 import orjson
 
 from ..errors import ApiError, DeadlineExceeded, FailedPrecondition, ResourceExhausted, Unavailable
-from ..net.http import Http, Reply
+from ..net.http import Http, Reply, prepared
 from ..ports import Completion, JsonObject, TextListener
 
 ATTEMPTS = 4
@@ -23,7 +23,7 @@ class Refused(FailedPrecondition):
 
 
 async def post(
-    http: Http, request: httpx.Request, deadline: float, on_event: Callable[[JsonObject], None], *, streamed: bool
+    http: Http, url: str, headers: dict[str, str], body: bytes, deadline: float, on_event: Callable[[JsonObject], None], *, streamed: bool
 ) -> None:
     """Hand over the reply's JSON: each server-sent event, or else the whole body."""
     pending = b""
@@ -36,11 +36,12 @@ async def post(
                 on_event(_event(line[5:]))
 
     try:
+        request = prepared("POST", url, [("content-type", "application/json"), *headers.items()], body)
         reply = await http.send(request, deadline, read_events if streamed else None)
     except httpx.TransportError as error:
         if time.monotonic() >= deadline - 0.01:
             raise DeadlineExceeded("The model did not answer before the turn's deadline.") from None
-        raise Unavailable(f"The model at {request.url.host} cannot be reached ({type(error).__name__}).") from None
+        raise Unavailable(f"The model at {httpx.URL(url).host} cannot be reached ({type(error).__name__}).") from None
     if not reply.ok:
         raise _failure(reply)
     if not reply.headers.get("content-type", "").startswith("text/event-stream"):

@@ -4,7 +4,6 @@ import re
 from functools import lru_cache, partial
 from urllib.parse import quote
 
-import httpx
 import orjson
 
 from ..net.google import GoogleIdentity
@@ -57,11 +56,11 @@ class VertexModel:
         history = contents(prompt.messages, model.encode() + head, signatures=signatures)
         body = b'%b,"contents":%b,%b' % (head[:-1], history.json, orjson.dumps(_options(prompt, model))[1:])
         url = _url(self._origin, await self._google.project(), self._location, model, streamed=on_text is not None)
-        headers = await self._google.headers() | {"content-type": "application/json"}
+        headers = await self._google.headers()
         answer = _Answer(on_text)
         await post(
             self._http,
-            httpx.Request("POST", url, headers=headers, content=body),
+            url, headers, body,
             deadline,
             answer.add,
             streamed=on_text is not None,
@@ -74,10 +73,10 @@ class VertexModel:
 
 
 @lru_cache(maxsize=64)
-def _url(origin: str, project: str, location: str, model: str, *, streamed: bool) -> httpx.URL:
+def _url(origin: str, project: str, location: str, model: str, *, streamed: bool) -> str:
     method = "streamGenerateContent?alt=sse" if streamed else "generateContent"
     models = f"{origin}/v1/projects/{project}/locations/{location}/publishers/google/models"
-    return httpx.URL(f"{models}/{quote(model, safe='')}:{method}")
+    return f"{models}/{quote(model, safe='')}:{method}"
 
 
 def _head(prompt: Prompt) -> JsonObject:

@@ -1,4 +1,4 @@
-"""Outbound HTTP: httpx builds each request, and one long-lived pyqwest pool sends it.
+"""Outbound HTTP: httpx builds a tool's request, and one long-lived pyqwest pool sends it.
 
 There is no httpx client, whose cookie jar, redirects and URL logging would each leak, and no httpx transport, which
 doubles the CPU of a call.
@@ -53,13 +53,13 @@ class Http:
         )
 
     async def send(
-        self, request: httpx.Request, deadline: float, on_chunk: Callable[[bytes], None] | None = None
+        self, request: httpx.Request | pyqwest.Request, deadline: float, on_chunk: Callable[[bytes], None] | None = None
     ) -> Reply:
         """Read the reply up to just past MAX_REPLY_BYTES. `on_chunk` gets a successful one's body as it comes.
 
         Raises an `httpx.TransportError`. Unless it is one of NOT_SENT, the request may have arrived.
         """
-        outgoing, response = _outgoing(request), None
+        outgoing, response = _outgoing(request) if isinstance(request, httpx.Request) else request, None
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
                 response = await self._pool.execute(outgoing)
@@ -88,8 +88,13 @@ def _outgoing(request: httpx.Request) -> pyqwest.Request:
         raise httpx.UnsupportedProtocol("the URL must start with http:// or https://")
     # The pool writes the URL's own host, and HTTP/2 servers may refuse it twice.
     headers = [pair for pair in request.headers.multi_items() if pair != ("host", url.netloc.decode())]
+    return prepared(request.method, str(url), headers, request.read())
+
+
+def prepared(method: str, url: str, headers: list[tuple[str, str]], body: bytes) -> pyqwest.Request:
+    """For a request that needs no encoding. It is far less work than an `httpx.Request`."""
     if all(value.isascii() for _, value in headers):
         # The error's message quotes the header, which may be a secret.
         with suppress(ValueError):
-            return pyqwest.Request(request.method, str(url), pyqwest.Headers(headers), request.read())
+            return pyqwest.Request(method, url, pyqwest.Headers(headers), body)
     raise httpx.LocalProtocolError("a header holds a line break or is not ASCII")
