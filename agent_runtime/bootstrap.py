@@ -3,14 +3,16 @@
 import logging
 from pathlib import Path
 
+from .api.requests import DetectIntentRequest
 from .api.routes import Api
 from .api.telemetry import log_as_json
 from .definition.agent import Agent
 from .definition.loader import load_agent
 from .errors import SetupError
 from .net.google import GoogleIdentity
-from .net.http import Http
+from .net.http import Http, prepared
 from .ports import Model, Ranker, SessionStore
+from .sessions.state import Session, decode, encode
 from .settings import Settings
 from .toolbox import Services, Toolbox, ToolKinds
 from .turns.runner import Runtime
@@ -26,6 +28,7 @@ def build_function(kinds: ToolKinds) -> Api:
         runtime = build_runtime(Settings.load(), kinds)
         api = Api(runtime)
         runtime.prepare()
+        _do_first_uses()
         prepare_model(runtime.model)
     except SetupError as error:
         raise SystemExit(f"agent-runtime cannot start. {error}") from None
@@ -33,6 +36,13 @@ def build_function(kinds: ToolKinds) -> Api:
         if problem.severity == "error":
             log.warning("%s: %s", problem.file, problem.message)
     return api
+
+
+def _do_first_uses() -> None:
+    """Each builds or imports something on first use, which would otherwise stall the event loop."""
+    DetectIntentRequest.model_rebuild()
+    decode(encode(Session()))
+    prepared("GET", "http://localhost", [], b"")
 
 
 def build_runtime(

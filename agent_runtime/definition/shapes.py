@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
+from functools import cache
 from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -27,8 +28,9 @@ class Shape(BaseModel):
         return self.model_extra or {}
 
     @classmethod
-    def keys(cls) -> list[str]:
-        return [to_camel(name) for name in cls.model_fields]
+    @cache
+    def keys(cls) -> tuple[str, ...]:
+        return tuple(map(to_camel, cls.model_fields))
 
 
 def _as_text(value: Any) -> Any:

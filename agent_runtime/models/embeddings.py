@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..net.google import GoogleIdentity
+from ..startup import quick_start
 from .vertex import vertex_origin
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class VertexRanker:
             return None
 
 
+@quick_start()
 def _connect(origin: str, credentials: "Credentials") -> "PredictionServiceClient":
     from google.cloud.aiplatform_v1.services.prediction_service import PredictionServiceClient
 

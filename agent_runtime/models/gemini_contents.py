@@ -26,11 +26,7 @@ def contents(messages: Sequence[Message], head: bytes, *, signatures: bool) -> C
     rendered = _render(messages, signatures)
     last = next((at for at in range(len(messages) - 1, 0, -1) if messages[at].signed), None) if signatures else None
     # If the newest signature holds, all before it is as it was when Gemini last accepted it.
-    if (
-        last
-        and (signed := messages[last].signed)
-        and signed.prefix != crc32(_as_json(rendered[:last]), crc32(head))
-    ):
+    if last and (signed := messages[last].signed) and signed.prefix != crc32(_as_json(rendered[:last]), crc32(head)):
         return contents(messages, head, signatures=False)
     json = _as_json(rendered)
     return Contents(json, crc32(json, crc32(head)), not signatures)
@@ -40,7 +36,9 @@ def _as_json(rendered: list[JsonObject]) -> bytes:
     """Gemini reads a `$ref` key anywhere in a result as a reference to media, so such a result goes as text."""
     if b'"$ref":' not in (json := orjson.dumps(rendered)):
         return json
-    for answer in (part["functionResponse"] for said in rendered for part in said["parts"] if "functionResponse" in part):
+    for answer in (
+        part["functionResponse"] for said in rendered for part in said["parts"] if "functionResponse" in part
+    ):
         if b'"$ref":' in (text := orjson.dumps(answer["response"])):
             answer["response"] = {"output": text.decode()}
     return orjson.dumps(rendered)

@@ -26,7 +26,9 @@ class OpenAiModel:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         headers = {"authorization": f"Bearer {self._key.get_secret_value()}"} if self._key else {}
         answer = _Answer(on_text)
-        await post(self._http, self._url, headers, orjson.dumps(body), deadline, answer.add, streamed=on_text is not None)
+        await post(
+            self._http, self._url, headers, orjson.dumps(body), deadline, answer.add, streamed=on_text is not None
+        )
         if answer.finish_reason == "content_filter":
             return Completion(Message("model"), self._model, answer.usage, blocked=True)
         return Completion(answer.message(), self._model, answer.usage)

@@ -23,7 +23,14 @@ class Refused(FailedPrecondition):
 
 
 async def post(
-    http: Http, url: str, headers: dict[str, str], body: bytes, deadline: float, on_event: Callable[[JsonObject], None], *, streamed: bool
+    http: Http,
+    url: str,
+    headers: dict[str, str],
+    body: bytes,
+    deadline: float,
+    on_event: Callable[[JsonObject], None],
+    *,
+    streamed: bool,
 ) -> None:
     """Hand over the reply's JSON: each server-sent event, or else the whole body."""
     pending = b""

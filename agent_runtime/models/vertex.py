@@ -60,7 +60,9 @@ class VertexModel:
         answer = _Answer(on_text)
         await post(
             self._http,
-            url, headers, body,
+            url,
+            headers,
+            body,
             deadline,
             answer.add,
             streamed=on_text is not None,
