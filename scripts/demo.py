@@ -23,7 +23,7 @@ SESSION = "/v3beta1/projects/demo/locations/global/agents/pet-shop/sessions/demo
 USER_LINES = ("Do you have any dogs?", "Can you deliver to me?")
 DEVICE_LOCATION = {"city": "Lisbon"}
 
-console = Console(markup=False, highlight=False)
+console = Console(markup=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
@@ -36,7 +36,10 @@ def function(folder: Path, shop_port: int) -> Iterator[httpx.Client]:
     settings = {"AGENT_PATH": str(folder / "agent"), "AGENT_MODEL": "local", "AGENT_STORE": f"sqlite:{folder}/demo.db"}
     command = [sys.executable, "-m", "functions_framework", "--asgi", "--target", "handle_request"]
     server = subprocess.Popen(
-        [*command, "--host", "127.0.0.1", "--port", str(port)], cwd=ROOT, env=inherited | settings
+        [*command, "--host", "127.0.0.1", "--port", str(port)],
+        cwd=ROOT,
+        env=inherited | settings,
+        stdout=subprocess.DEVNULL,
     )
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False) as client:

@@ -151,7 +151,9 @@ def _start(given: _AgentFile, names: Names, file: str) -> tuple[Literal["playboo
         raise Unusable(
             f"{file}: There is no {kind} {reference!r} to start in.{suggestion(reference, names.sources[kind])}"
         )
-    if len(playbooks) + len(flows) == 1:
+    if misspelt := next((key for key in given.extra if key.lower().startswith("start")), None):
+        raise Unusable(f"{file}: The field {misspelt!r} is not known. Set startPlaybook or startFlow.")
+    if len(playbooks or flows) == 1:
         return "playbook" if playbooks else "flow", next(iter(playbooks or flows))
     if playbook := playbooks.find(DEFAULT_ID):
         return "playbook", playbook.name

@@ -3,7 +3,6 @@
 import asyncio
 import time
 import uuid
-from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -16,7 +15,6 @@ from ..engine.machine import Engine
 from ..engine.turn import Turn
 from ..errors import Aborted, ApiError, InvalidArgument
 from ..ports import Conflict, JsonObject, Model, Ranker, SessionStore, TextListener
-from ..scrubbing import REDACTED
 from ..sessions.results import TurnResult
 from ..sessions.size import KIB, MAX_PARAMETER_BYTES
 from ..sessions.state import Session
@@ -43,9 +41,8 @@ class Runtime:
         settings: Settings,
         ranker: Ranker | None = None,
     ) -> None:
-        self._ranker = ranker
-        self.agent, self.toolbox, self.model = agent, toolbox, model
-        self.settings, self._store, self._vault, self._timeout = settings, store, vault, settings.turn_timeout
+        self.agent, self.toolbox, self.model, self.settings = agent, toolbox, model, settings
+        self._store, self._vault, self._ranker, self._timeout = store, vault, ranker, settings.turn_timeout
         self._engine = Engine(agent, toolbox.actions)
 
     def prepare(self) -> None:
@@ -104,21 +101,7 @@ class Runtime:
         result = unfinished.result if unfinished and resumed else TurnResult(str(uuid.uuid4()))
         now = datetime.now(ZoneInfo(request.time_zone or self.agent.time_zone))
         turn = Turn(request, session, result, now, self.agent.resolve_language(request.language))
-        # A redeploy may have made a stored parameter secret.
-        if self._vault.seal(turn):
-            self._vault.erase(turn)
-        self._vault.reseal(turn)
-        if secrets:
-            session.set_parameters({name: value for name, value in secrets.items() if value != REDACTED})
-            self._vault.seal(turn)
-        if session.sealed:
-            scrub = self._vault.scrubber(turn)
-            # A form may be asking for the secret again. The turn erases it once the flow has heard it.
-            for_a_form = (
-                bool(session.frames) and turn.frame.kind == "flow" and not isinstance(request.input, ToolAnswer)
-            )
-            given = request.input if for_a_form else scrub(request.input)
-            turn.request = replace(request, input=given, parameters=scrub(request.parameters))
+        self._vault.admit(turn, secrets)
         if resumed:
             return turn
         if unfinished:
@@ -127,13 +110,16 @@ class Runtime:
         session.ttl = request.session_ttl or session.ttl
         if request.parameters and not request.parameter_scope:
             session.set_parameters(turn.request.parameters)
-        if (request.parameters or secrets) and len(
-            orjson.dumps([session.parameters, session.sealed])
-        ) > MAX_PARAMETER_BYTES:
-            raise InvalidArgument(f"queryParams.parameters: a session holds at most {MAX_PARAMETER_BYTES // KIB} KiB.")
+        if request.parameters or secrets:
+            _check_parameter_size(session)
         batch.note_input(turn)
         engine.accept(turn)
         return turn
+
+
+def _check_parameter_size(session: Session) -> None:
+    if len(orjson.dumps([session.parameters, session.sealed])) > MAX_PARAMETER_BYTES:
+        raise InvalidArgument(f"queryParams.parameters: a session holds at most {MAX_PARAMETER_BYTES // KIB} KiB.")
 
 
 async def _once_free(session: Session, record: Record, identity: Identity, deadline: float) -> Session:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
-from ..engine.inputs import TurnRequest
+from ..engine.inputs import ToolAnswer, TurnRequest
 from ..engine.turn import Turn
 from ..ports import Json, JsonObject
 from ..scrubbing import REDACTED, Scrubber, named_values
@@ -29,7 +29,24 @@ class Vault:
             return request, {}
         return replace(request, parameters=self.public(request.parameters)), secret
 
-    def seal(self, turn: Turn) -> bool:
+    def admit(self, turn: Turn, secrets: JsonObject) -> None:
+        """Seal the request's secret parameters, and take every known secret out of the rest of it."""
+        if self._sealer is None:
+            return
+        request, session = turn.request, turn.session
+        # A redeploy may have made a stored parameter secret.
+        if self._seal(turn):
+            self._erase(turn)
+        self._reseal(turn)
+        session.set_parameters({name: value for name, value in secrets.items() if value != REDACTED})
+        self._seal(turn)
+        scrub = self.scrubber(turn)
+        # A form may be asking for the secret again. The turn erases it once the flow has heard it.
+        for_a_form = session.frames and turn.frame.kind == "flow" and not isinstance(request.input, ToolAnswer)
+        given = request.input if for_a_form else scrub(request.input)
+        turn.request = replace(request, input=given, parameters=scrub(request.parameters))
+
+    def _seal(self, turn: Turn) -> bool:
         """Seal each secret parameter that the session holds in the clear. True if there was one."""
         if self._sealer is None:
             return False
@@ -49,11 +66,11 @@ class Vault:
         if self._sealer is None:
             return False
         heard = turn.request.input
-        if found := (self.seal(turn) or self.scrubber(turn)(heard) != heard):
-            self.erase(turn)
+        if found := (self._seal(turn) or self.scrubber(turn)(heard) != heard):
+            self._erase(turn)
         return found
 
-    def erase(self, turn: Turn) -> None:
+    def _erase(self, turn: Turn) -> None:
         scrub, session = self.scrubber(turn), turn.session
         session.frames, session.parameters = scrub(session.frames), scrub(session.parameters)
         turn.result, turn.request = scrub(turn.result), replace(turn.request, input=scrub(turn.request.input))
@@ -61,7 +78,7 @@ class Vault:
             if scrub(receipt.result) != receipt.result:
                 receipt.result = None
 
-    def reseal(self, turn: Turn) -> None:
+    def _reseal(self, turn: Turn) -> None:
         """Move the session's secrets to the newest key, so that older keys can go after one session lifetime."""
         if self._sealer is None or not self._sealer.rotating:
             return

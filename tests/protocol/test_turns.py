@@ -173,9 +173,7 @@ def test_a_blocked_answer_is_a_polite_refusal(client, gemini):
 def test_a_looping_model_is_stopped(client, gemini):
     gemini.otherwise = call("searchPets")
     looped = client.say("go")
-    assert looped.status != 503
-    assert looped.status == 200 or "without" in looped.error["message"]
-    assert len(gemini.requests) <= 30
+    assert (looped.status, "60 steps" in looped.error["message"], len(gemini.requests)) == (500, True, 30)
     gemini.otherwise = "Hi."
     assert client.say("hello").texts == ["Hi."]
 
