@@ -6,12 +6,20 @@ from typing import Any
 
 import orjson
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from ..errors import ApiError
 from ..ports import JsonObject, TextListener
 
 # The event loop holds tasks only weakly.
 _running: set[asyncio.Task[JsonObject]] = set()
+
+
+class _UnwatchedStream(StreamingResponse):
+    """The turn ends whether or not the caller stays, and watching for that would import anyio on the event loop."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)
 
 
 async def stream_turn(take_turn: Callable[[TextListener], Coroutine[Any, Any, JsonObject]], language: str) -> Response:
@@ -45,4 +53,4 @@ async def stream_turn(take_turn: Callable[[TextListener], Coroutine[Any, Any, Js
             last = {**error.as_json(), "queryResult": {"diagnosticInfo": error.as_json()}}
         yield orjson.dumps(last) + b"]"
 
-    return StreamingResponse(array(first), media_type="application/json")
+    return _UnwatchedStream(array(first), media_type="application/json")
