@@ -204,6 +204,7 @@ def test_a_write_carries_an_idempotency_key_that_the_model_cannot_choose(serve, 
     ("answer", "told"),
     [
         (Answer("né".encode("latin-1") * 2, headers={"content-type": "text/plain; charset=latin-1"}), "néné"),
+        (Answer(b"half +2AA- pair", headers={"content-type": "text/plain; charset=utf-7"}), "half ? pair"),
         (Answer(b'\xef\xbb\xbf{"a": 1}', headers={"content-type": "text/html"}), "{'a': 1}"),
         (Answer(gzip.compress(b"plain words"), headers={"content-encoding": "gzip"}), "plain words"),
         (Answer(b"not gzip", headers={"content-encoding": "gzip"}), "broke before a whole answer"),
@@ -213,7 +214,7 @@ def test_a_write_carries_an_idempotency_key_that_the_model_cannot_choose(serve, 
         (Answer(b"", 307, {"location": "/elsewhere?s=1"}), "not followed. This one leads to /elsewhere'"),
         (Answer(b"[" + b"1," * MAX_REPLY_BYTES + b"1]"), "The reply is over 4 MiB"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_replies(serve, gemini, api, answer, told):
     api.handler = lambda request: answer

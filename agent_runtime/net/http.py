@@ -37,7 +37,9 @@ class Reply:
     @property
     def text(self) -> str:
         headers = {b"content-type": self.headers.get("content-type", "").encode()}
-        return httpx.Response(self.status, headers=headers, content=self.body).text
+        text = httpx.Response(self.status, headers=headers, content=self.body).text
+        # Some charsets decode to half a surrogate pair, which no session could store.
+        return text.encode(errors="replace").decode()
 
 
 class Http:
