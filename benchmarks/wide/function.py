@@ -1,6 +1,7 @@
 """Measures through the function. Each section yields a table's heading, then its rows."""
 
 import asyncio
+import gc
 import re
 import time
 import uuid
@@ -56,12 +57,15 @@ def _health_checks(caller):
             waits.append(caller.ask("/health"))
 
     caller.ask("/health")
+    # This process's own collections would be counted as the function's stalls.
+    gc.disable()
     with ThreadPoolExecutor() as pool:
         checking = pool.submit(keep_checking)
         try:
             yield waits
         finally:
             over.set()
+            gc.enable()
         checking.result()
 
 
