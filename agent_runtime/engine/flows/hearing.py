@@ -1,8 +1,5 @@
 """From the user's input to a match, and from a match to the route or event that it sets off."""
 
-from dataclasses import replace
-
-from ...definition.actions import UserUtterance
 from ...definition.flows.language import Intent, Slot
 from ...definition.flows.pages import FormParameter, Handler
 from ...errors import InvalidArgument
@@ -33,21 +30,19 @@ def first_task(visit: Visit, heard: UserInput) -> Task | Match:
             pass
     if not text.strip():
         return Match("NO_INPUT")
-    if (asked := visit.asked()) and (asked.redact or visit.is_secret(asked.name)):
-        _hide_utterance(visit)
-    else:
-        visit.note(USER + text)
+    visit.note(USER + text)
+    if asked := visit.asked():
+        _keep_private(visit, asked.name)
     if len(text) > MAX_UTTERANCE:
         return Match("NO_MATCH", event="sys.long-utterance")
     return Task("understand", {"text": text})
 
 
-def _hide_utterance(visit: Visit) -> None:
-    visit.note(USER + REDACTED)
-    visit.turn.result.trace = [
-        replace(traced, action=UserUtterance(REDACTED)) if traced.action.kind == "user" else traced
-        for traced in visit.turn.result.trace
-    ]
+def _keep_private(visit: Visit, name: str) -> None:
+    """The user's words may hold this parameter's value."""
+    parameter = visit.form_parameter(name)
+    if visit.is_secret(name) or (parameter and parameter.redact):
+        visit.hide_utterance(secret=visit.is_secret(name))
 
 
 def intents_in_scope(visit: Visit) -> list[Intent]:
@@ -74,6 +69,7 @@ def take_match(visit: Visit, match: Match) -> Handler | None:
         visit.write(target(parameter.name if parameter else name), value)
         if parameter:
             page.updated.append(parameter.name)
+        _keep_private(visit, name)
         if visit.is_secret(name):
             match.parameters[name] = match.originals[name] = REDACTED
     route = route_for(visit, match.intent) if match.intent else None

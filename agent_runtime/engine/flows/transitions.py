@@ -77,8 +77,8 @@ def to_playbook(visit: Visit, reference: str) -> Enter:
     given = {wanted.name: visit.read(("page", "params", wanted.name)) for wanted in playbook.inputs}
     parameters = {name: value for name, value in given.items() if value is not None}
     heard, match = None, turn.result.match
-    if match and not match.passed_on and isinstance(turn.request.input, TextInput | EventInput):
-        heard, match.passed_on = turn.request.input, True
+    if match and not match.passed_on and isinstance(visit.heard, TextInput | EventInput):
+        heard, match.passed_on = visit.heard, True
     visit.frame.callee = "playbook", playbook.name
     turn.record(Handover("playbook", playbook.name, playbook.routine, summary, parameters))
     return Enter("playbook", playbook.name, summary=summary, parameters=parameters, heard=heard)

@@ -1,14 +1,19 @@
 """A flow's frame during one turn, with its definition at hand. It is also the scope of the flow's expressions."""
 
+from dataclasses import replace
+
+from ...definition.actions import UserUtterance
 from ...definition.agent import Agent
 from ...definition.flows.graph import Page
 from ...definition.flows.outline import Flow
 from ...definition.flows.pages import FormParameter
 from ...ports import Json, JsonObject
+from ...scrubbing import REDACTED
 from ...sessions.flow_frame import FlowFrame, Task
 from .. import fulfilling
 from ..expressions import Scope, target
 from ..expressions.scope import Path, member
+from ..inputs import DtmfInput, TextInput, ToolAnswer, UserInput
 from ..turn import Turn
 
 TRANSCRIPT_LINES = 30
@@ -51,6 +56,24 @@ class Visit(Scope):
 
     # --- What is said
 
+    @property
+    def heard(self) -> UserInput | ToolAnswer:
+        """The request's input, as webhooks and playbooks may have it."""
+        given = self.turn.request.input
+        withheld = self.turn.result.request_values.get("user-utterance") == REDACTED
+        return type(given)(REDACTED) if withheld and isinstance(given, TextInput | DtmfInput) else given
+
+    def hide_utterance(self, *, secret: bool) -> None:
+        """From the transcript and the trace and, for a secret, from all else. The user may spell it in any way."""
+        result = self.turn.result
+        self.frame.transcript[-1] = USER + REDACTED
+        result.trace = [
+            replace(traced, action=UserUtterance(REDACTED)) if traced.action.kind == "user" else traced
+            for traced in result.trace
+        ]
+        if secret:
+            result.request_values["user-utterance"] = REDACTED
+
     def send(self, message: JsonObject) -> None:
         if text := fulfilling.send(self.turn, message):
             self.note(AGENT + text)
@@ -71,10 +94,13 @@ class Visit(Scope):
 
     def read(self, path: Path) -> Json:
         match path:
+            case ("session", "params", str(name), *rest) if self.is_secret(name):
+                # One that this turn has set may not be sealed yet.
+                return None if self.turn.session.parameter(name) is None else member(REDACTED, rest)
             case ("flow", *rest):
                 value = member(self.frame.parameters, rest)
                 is_input = any(parameter.name.lower() == str(rest[0]).lower() for parameter in self.flow.inputs)
-                return member(self.turn.session.parameters, rest) if value is None and is_input else value
+                return self.read(("session", "params", *rest)) if value is None and is_input else value
             case ("page", "params", "status"):
                 return None if self.asked() else "FINAL"
             case ("page", "params", str(name), *rest):

@@ -48,7 +48,7 @@ def _standard_request(visit: Visit, tag: str) -> JsonObject:
         "sessionInfo": {"session": str(request.session), "parameters": parameters},
         "messages": list(turn.result.messages),
     }
-    match request.input:
+    match visit.heard:
         case TextInput(text):
             body["text"] = text
         case EventInput(event):
