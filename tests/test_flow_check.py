@@ -46,6 +46,8 @@ def handling(**fulfilment):
         (agent(page(), P=page(form=[asks("x", "@gone", "?")])), "flows/Main/pages/P.json", "no entity type 'gone'"),
         (agent(page(), P="{"), "flows/Main/pages/P.json", "not valid JSON"),
         (agent(page(), files={"entityTypes/e.json": {"kind": 3, "entities": ["("]}}), "entityTypes/e.json", "RE2"),
+        (agent(page(), files={"entityTypes/e.json": {"entities": ["@gone:x"]}}), "entityTypes/e.json", "type 'gone'"),
+        (agent(page(), files={"entityTypes/e.json": {"kind": "regex"}}), "entityTypes/e.json", "'REGEXP'"),
         (hooked(uri="example.com"), HOOK, "must be a URL"),
         (hooked(uri="https://<YOUR-URL>"), HOOK, "is a placeholder"),
         (hooked(uri="https://a.$session.params.host/x"), HOOK, "cannot choose the webhook's host"),

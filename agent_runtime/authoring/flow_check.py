@@ -7,7 +7,9 @@ from pydantic import ValidationError
 
 from ..definition.actions import ToolUse
 from ..definition.agent import Agent
+from ..definition.flows.design import FlowDesign
 from ..definition.flows.fulfilments import Written, review_speech
+from ..definition.flows.language import EntityType
 from ..definition.flows.webhooks import Webhook
 from ..definition.problems import Problem, Report, Unusable, suggestion
 from ..engine.expressions import BadExpression, parse_written
@@ -27,14 +29,21 @@ def flow_problems(agent: Agent) -> list[Problem]:
         except BadExpression as error:
             report.about(written.report.file, in_use=written.report.in_use).error(str(error))
     for entity_type in design.entity_types.values():
-        for pattern, _ in (entry for entries in entity_type.entities.values() for entry in entries):
-            try:
-                if entity_type.patterns:
-                    as_pattern(pattern)
-            except ValueError as error:
-                report.about(entity_type.file, in_use=bool(design.in_use)).error(str(error))
+        _review_entities(entity_type, design, report.about(entity_type.file, in_use=bool(design.in_use)))
     review_speech(agent.document, report.about(agent.files.find("", "agent") or ""))
     return [*design.problems, *report.problems]
+
+
+def _review_entities(entity_type: EntityType, design: FlowDesign, report: Report) -> None:
+    for value, _ in (entry for entries in entity_type.entities.values() for entry in entries):
+        for reference, _ in entity_type.references_in(value):
+            if fault := design.entity_type_fault(reference):
+                report.error(fault)
+        if entity_type.kind == "REGEXP":
+            try:
+                as_pattern(value)
+            except ValueError as error:
+                report.error(str(error))
 
 
 def forced_action_problems(agent: Agent, toolbox: Toolbox) -> list[Problem]:

@@ -42,6 +42,11 @@ class FlowDesign:
     def entity_type(self, reference: str) -> EntityType | None:
         return self.entity_types.find(reference.removeprefix("@"))
 
+    def entity_type_fault(self, reference: str) -> str | None:
+        if system_entity(reference) or self.entity_type(reference):
+            return None
+        return missing("entity type", reference.removeprefix("@"), self.entity_types)
+
     def review(self, report: Report) -> Iterator[Written]:
         """Report what does not run or leads nowhere, and give every expression."""
         for name, graph in self.graphs.items():
@@ -128,9 +133,8 @@ def _review(part: Part, graph: Graph, design: FlowDesign, report: Report) -> Ite
             entity_types += (slot.entity_type for slot in intent.slots)
         elif handler.intent:
             report.error(missing("intent", handler.intent, design.intents))
-    for reference in entity_types:
-        if not system_entity(reference) and not design.entity_type(reference):
-            report.error(missing("entity type", reference.removeprefix("@"), design.entity_types))
+    for fault in filter(None, map(design.entity_type_fault, entity_types)):
+        report.error(fault)
     yield from (Written(report, "parameter", parameter.name) for parameter in part.form)
     for fulfilment in part.fulfilments:
         yield from fulfilment.review(report)

@@ -1,9 +1,10 @@
 """Intents, entity types and generators: the parts of an agent that have a file for each language."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from posixpath import basename, splitext
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 from typing_extensions import TypedDict
@@ -15,7 +16,9 @@ from ..problems import Report, Unusable
 from ..shapes import LlmModelSettings, Shape, Text, proto_enum
 
 T = TypeVar("T")
+_Kind = Literal["MAP", "LIST", "REGEXP"]
 NORMAL_PRIORITY = 500_000
+_REFERENCE = re.compile(r"(?<!\w)@(\w[\w.-]*)(?::([\w-]+))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +56,16 @@ class EntityType:
     id: str
     name: str
     file: str
-    patterns: bool
+    kind: _Kind | None
     # Whether a value that is not listed is taken too.
     expands: bool
     # Each value, with its synonyms.
     entities: Mapping[str, list[tuple[str, list[str]]]]
     excluded: Mapping[str, list[str]]
+
+    def references_in(self, value: str) -> list[tuple[str, str]]:
+        """The entity types that a composite value such as `@size:size pizza` names, each with its alias or ""."""
+        return [] if self.kind in ("MAP", "REGEXP") else _REFERENCE.findall(value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,9 +109,14 @@ class _Entity(TypedDict, total=False):
     synonyms: list[Text]
 
 
-_PHRASES = TypeAdapter(
-    list[Annotated[_Phrase, BeforeValidator(lambda it: it if isinstance(it, dict) else {"parts": [{"text": it}]})]]
-)
+def _in_parts(given: Any) -> Any:
+    """By hand, a phrase is a line of text, or its one part."""
+    if not isinstance(given, dict):
+        return {"parts": [{"text": given}]}
+    return given if "parts" in given else {"parts": [given]}
+
+
+_PHRASES = TypeAdapter(list[Annotated[_Phrase, BeforeValidator(_in_parts)]])
 _ENTITIES = TypeAdapter(
     list[Annotated[_Entity, BeforeValidator(lambda it: it if isinstance(it, dict) else {"value": it})]]
 )
@@ -143,7 +155,7 @@ def _phrase(parts: list[_Part]) -> Phrase:
 
 
 class _EntityType(Shape):
-    kind: Annotated[str | None, proto_enum("KIND_", "MAP", "LIST", "REGEXP")] = None
+    kind: Annotated[_Kind | None, proto_enum("KIND_", "MAP", "LIST", "REGEXP")] = None
     auto_expansion_mode: Annotated[str | None, proto_enum("AUTO_EXPANSION_MODE_", "DEFAULT")] = None
 
 
@@ -160,7 +172,7 @@ def read_entity_type(source: Source, files: AgentFiles) -> EntityType:
         for language, listed in _entries(source, files, "excludedPhrases", "excludedPhrases")
     }
     expands = given.auto_expansion_mode == "DEFAULT"
-    return EntityType(source.id, source.name, source.file, given.kind == "REGEXP", expands, entities, excluded)
+    return EntityType(source.id, source.name, source.file, given.kind, expands, entities, excluded)
 
 
 class _PromptText(Shape):

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
 from ...definition.flows.design import FlowDesign, system_entity
-from ...definition.flows.graph import missing
 from ...definition.flows.language import in_language
 from ...definition.flows.text import as_text
 from ...ports import Json, JsonObject
@@ -17,7 +17,6 @@ from .system_entities import system_entity_named
 MAX_LISTED_VALUES = 100
 MAX_NESTING = 3
 _PUNCTUATION = re.compile(r"[.,!?;:…。、]+(?=\s|$)|[¿¡\"“”'’]")
-_PART = re.compile(r"@([\w.-]+)(?::([\w-]+))?")
 
 
 def folded(text: str) -> str:
@@ -30,22 +29,22 @@ class Entity:
     """One entity type in one language. An agent can add its own values and exclusions to a system entity."""
 
     def __init__(self, reference: str, design: FlowDesign, language: str, default: str, depth: int = 0) -> None:
+        if fault := design.entity_type_fault(reference):
+            raise BadExpression(fault)
         own, system = design.entity_type(reference), system_entity(reference)
-        if own is None and system is None:
-            raise BadExpression(missing("entity type", reference.removeprefix("@"), design.entity_types))
         self.takes_anything = system == "any"
         self._system = system_entity_named(system) if system else None
         self._name, self._expands = (own.name, own.expands) if own else ("", False)
         self._excluded = set(map(folded, in_language(own.excluded, language, default))) if own else set()
         entries = in_language(own.entities, language, default) if own else []
-        self._patterns = [value for value, _ in entries] if own and own.patterns else []
-        composed = [] if self._patterns else [value for value, _ in entries if re.search(r"(?<!\w)@\w", value)]
+        self._patterns = [_compiled(value) for value, _ in entries] if own and own.kind == "REGEXP" else []
+        composed = {value: named for value, _ in entries if own and (named := own.references_in(value))}
         self._entries = [] if self._patterns else [entry for entry in entries if entry[0] not in composed]
         self._values = {folded(words): value for value, others in self._entries[::-1] for words in (value, *others)}
         # A composite entity's members by their aliases, and the entity types that it takes whole.
         self._members: dict[str, Entity] = {}
         self._alternatives: list[Entity] = []
-        for name, alias in _PART.findall(" ".join(composed)) if depth < MAX_NESTING else ():
+        for name, alias in dict.fromkeys(chain(*composed.values())) if depth < MAX_NESTING else ():
             part = Entity(name, design, language, default, depth + 1)
             if alias:
                 self._members[alias] = part
@@ -69,7 +68,8 @@ class Entity:
         if self._system:
             return self._system.description
         if self._patterns:
-            return f"text that matches the regular expression {'|'.join(self._patterns)}"
+            patterns = "|".join(pattern.pattern for pattern in self._patterns[:MAX_LISTED_VALUES])
+            return f"text that matches the regular expression {patterns}"
         if self._members:
             return "; ".join(f"{alias}: {part.description}" for alias, part in self._members.items())
         listed = [
@@ -86,7 +86,7 @@ class Entity:
         if key in self._values:
             return self._values[key]
         for text in dict.fromkeys((words.strip().rstrip(".!?"), words.strip())):
-            if any(_matcher(pattern)(text) for pattern in self._patterns):
+            if any(pattern.fullmatch(text) for pattern in self._patterns):
                 return text
             if self._system and (value := self._system.exact(text)) is not None:
                 return value
@@ -111,8 +111,8 @@ class Entity:
         return next((candidate for candidate in found if candidate not in (None, "")), None)
 
 
-def _matcher(pattern: str) -> Callable[[str], object]:
+def _compiled(pattern: str) -> Any:
     try:
-        return as_pattern(pattern).fullmatch  # type: ignore[no-any-return]
+        return as_pattern(pattern)
     except ValueError as error:
         raise BadExpression(str(error)) from None

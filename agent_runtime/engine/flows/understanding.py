@@ -7,7 +7,7 @@ from datetime import datetime
 
 import orjson
 
-from ...definition.flows.design import FlowDesign
+from ...definition.flows.design import FlowDesign, system_entity
 from ...definition.flows.language import Intent, Phrase, Slot, in_language
 from ...definition.flows.text import as_text
 from ...definition.shapes import restore_integers
@@ -60,10 +60,12 @@ class Understanding:
         for intent in sorted(question.intents, key=lambda intent: -intent.priority):
             if phrase := self._index(intent).get(key):
                 return self._from_phrase(intent, phrase)
-        for slot in question.slots:
-            if (value := self._entity(slot).exact(text)) is not None:
-                return _filling(slot, value, text)
         free_text = asked is not None and self._entity(asked).takes_anything
+        for slot in () if free_text else question.slots:
+            # "7" is a number, but may be the time or the age that was asked for.
+            in_doubt = asked and system_entity(asked.entity_type) and system_entity(slot.entity_type)
+            if not in_doubt and (value := self._entity(slot).exact(text)) is not None:
+                return _filling(slot, value, text)
         negative = any(key in self._index(intent) for intent in self._negatives)
         if negative or not (question.intents or (question.slots and not free_text)):
             return self._nothing(question)
