@@ -69,6 +69,31 @@ def test_what_cannot_run_is_named_with_its_file(files, file, message, tmp_path):
     assert message in said
 
 
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (page(form=[asks("x", "@sys.any", "?", requird=True)]), "Did you mean 'required'"),
+        (page(form=[{"displayName": "x", "fillBehavior": {"initialPrompt": "?"}}]), "'initialPrompt' is not known"),
+        (page(route(setParameterActions=[{"parameter": "x", "val": 1}])), "Did you mean 'value'"),
+        (page(route(conditionalCases=[{"cases": [{"messages": ["a"]}]}])), "'messages' is not known"),
+        ({"transitionRoutes": [route(event="e")]}, "Move it to eventHandlers"),
+        ({"eventHandlers": [route()]}, "has no event"),
+        ({"transitionRoutes": [{"targetPage": "END_FLOW"}]}, "no intent or condition"),
+        (page(entry="Welcome."), "does not run when a session starts"),
+    ],
+)
+def test_what_would_be_lost_is_a_warning(given, message, tmp_path):
+    [(severity, file, said)] = problems(tmp_path, agent(given))
+    assert (severity, file) == ("warning", MAIN)
+    assert message in said
+
+
+def test_a_route_group_holds_only_routes(tmp_path):
+    file = "flows/Main/transitionRouteGroups/g.json"
+    found = problems(tmp_path, agent(page(transitionRouteGroups=["g"]), files={file: page(route(event="e"))}))
+    assert ("warning", file, "The field 'eventHandlers' is not known and has no effect.") in found
+
+
 def test_speech_and_the_faults_of_an_unused_flow_are_warnings(tmp_path):
     speech = {"advancedSettings": {"speechSettings": {"endpointerSensitivity": 90}, "dtmfSettings": {}}}
     files = {"agent.json": {"startFlow": "Main", **speech}} | flow("Idle", page(route(when="(")))

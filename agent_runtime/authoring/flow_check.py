@@ -30,6 +30,8 @@ def flow_problems(agent: Agent) -> list[Problem]:
             report.about(written.report.file, in_use=written.report.in_use).error(str(error))
     for entity_type in design.entity_types.values():
         _review_entities(entity_type, design, report.about(entity_type.file, in_use=bool(design.in_use)))
+    if agent.start[0] == "flow" and (start := design.graphs[agent.start[1]].start).entry:
+        report.about(start.file).warn("entryFulfillment does not run when a session starts here. Use a route.")
     review_speech(agent.document, report.about(agent.files.find("", "agent") or ""))
     return [*design.problems, *report.problems]
 

@@ -78,7 +78,6 @@ def _read(
     given: _Trigger, stage: Stage | None, event: str, names: Names, used: dict[Kind, list[str]], report: Report
 ) -> ConditionalAction:
     fulfilment = given.fulfillment
-    unknown_keys(given, report)
     expressions = (
         Written(report, "condition", given.condition),
         *fulfilment.review(report),

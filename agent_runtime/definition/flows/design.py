@@ -8,7 +8,7 @@ from ..files import AgentFiles
 from ..names import Kind, Names, Source, read_sources
 from ..problems import Problem, Report
 from ..shapes import Index
-from .fulfilments import Written, unknown_keys
+from .fulfilments import Written
 from .graph import Graph, Part, missing, read_graph, read_route_groups
 from .language import (
     EntityType,
@@ -63,7 +63,7 @@ def system_entity(reference: str) -> str | None:
 def read_design(files: AgentFiles, names: Names, entrances: Iterable[str]) -> FlowDesign:
     """`entrances` are the flows that the agent starts in or that playbooks name."""
     shared, sources = Report(), names.sources["flow"]
-    groups = list(read_route_groups(files, "agentTransitionRouteGroups", shared))
+    groups = list(read_route_groups(files, "agentTransitionRouteGroups", shared, shared=True))
     reports = {name: Report() for name in sources}
     graphs = {name: read_graph(source, files, groups, reports[name]) for name, source in sources.items()}
     links = {name: _links(graph, names, reports[name]) for name, graph in graphs.items()}
@@ -123,10 +123,7 @@ def _reachable(entrances: Iterable[str], links: Mapping[str, Mapping[Kind, list[
 def _review(part: Part, graph: Graph, design: FlowDesign, report: Report) -> Iterator[Written]:
     entity_types = [parameter.entity_type for parameter in part.form]
     for handler in part.handlers:
-        unknown_keys(handler, report)
         yield Written(report, "condition", handler.condition)
-        if not (handler.intent or handler.event or handler.condition.strip()):
-            report.warn("A handler has no intent, condition or event, so it never runs. Give it one.")
         if handler.target_page and graph.destination(handler.target_page) is None:
             report.error(missing("page", handler.target_page, graph.pages))
         if intent := design.intents.find(handler.intent):

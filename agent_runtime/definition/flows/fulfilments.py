@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from ...ports import Json, JsonObject
 from ..problems import Report
 from ..shapes import Shape, Text
-from .messages import ResponseMessage, ResponseMessages
+from .messages import Message, ResponseMessage, ResponseMessages
 from .templates import expressions_in
 
 _SPEECH = re.compile(r"speech|dtmf|audio|playback|speaker|duplex|callCompanion", re.IGNORECASE)
@@ -25,6 +25,10 @@ def _as_map(given: Any) -> Any:
 
 # An export writes a map as a list of keys and values.
 AS_MAP = BeforeValidator(_as_map)
+
+
+def _without_blank_rows(given: Any) -> Any:
+    return [row for row in given if row not in ({}, {"value": None})] if isinstance(given, list) else given
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +66,7 @@ class Cases(Shape):
 
 
 class Fulfilment(Shape):
-    set_parameter_actions: list[Preset] = Field(default_factory=list)
+    set_parameter_actions: Annotated[list[Preset], BeforeValidator(_without_blank_rows)] = Field(default_factory=list)
     generators: list[GeneratorUse] = Field(default_factory=list)
     messages: ResponseMessages = Field(default_factory=list)
     conditional_cases: list[Cases] = Field(default_factory=list)
@@ -76,7 +80,6 @@ class Fulfilment(Shape):
 
     def review(self, report: Report) -> Iterator[Written]:
         """Report what does not run, and give the expressions."""
-        unknown_keys(self, report)
         review_speech({"advancedSettings": self.advanced_settings}, report)
         if self.return_partial_responses:
             report.warn("returnPartialResponses has no effect: these messages are sent after the webhook has answered.")
@@ -132,6 +135,11 @@ def written_in(value: Json, report: Report) -> Iterator[Written]:
 
 
 def unknown_keys(given: Shape, report: Report, *without_effect: str) -> None:
-    """An export holds many fields that are empty, which means unset."""
+    """At every depth. An export holds many fields that are empty, which means unset."""
     if filled := {key: value for key, value in given.extra.items() if value}:
         report.unknown_keys(filled, [*given.keys(), *without_effect])
+    for value in vars(given).values():
+        for inner in value if isinstance(value, list) else [value]:
+            # A message has a review of its own.
+            if isinstance(inner, Shape) and not isinstance(inner, Message):
+                unknown_keys(inner, report)

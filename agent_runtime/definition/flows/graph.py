@@ -73,15 +73,27 @@ class RouteGroup:
     name: str
     file: str
     routes: tuple[Handler, ...]
+    # It belongs to the agent, not to one flow.
+    shared: bool
 
 
-def read_route_groups(files: AgentFiles, folder: str, report: Report) -> Iterator[RouteGroup]:
+def read_route_groups(files: AgentFiles, folder: str, report: Report, *, shared: bool = False) -> Iterator[RouteGroup]:
     for source in read_sources(files, folder, report):
         with report.about(source.file).catching():
             if source.fault:
                 raise Unusable(source.fault)
-            routes = RouteGroupFile.model_validate(source.document).transition_routes
-            yield RouteGroup(source.id, source.name, source.file, tuple(routes))
+            given = RouteGroupFile.model_validate(source.document)
+            _review_routes(given, report.about(source.file))
+            yield RouteGroup(source.id, source.name, source.file, tuple(given.transition_routes), shared)
+
+
+def _review_routes(given: RouteGroupFile, report: Report) -> None:
+    unknown_keys(given, report, *_WITHOUT_EFFECT)
+    for route in given.transition_routes:
+        if route.event:
+            report.warn(f"A route does not handle the event {route.event!r}. Move it to eventHandlers.")
+        elif not (route.intent or route.condition.strip()):
+            report.warn("A route has no intent or condition, so it never runs. Give it one.")
 
 
 def read_graph(source: Source, files: AgentFiles, shared_groups: list[RouteGroup], report: Report) -> Graph:
@@ -103,11 +115,11 @@ def _read_page(source: Source, groups: Index[RouteGroup], parts: dict[str, Part]
         if source.fault:
             raise Unusable(source.fault)
         given = PageFile.model_validate(source.document)
-        used = [_group(reference, groups) for reference in given.transition_route_groups]
+        used = sorted((_group(name, groups) for name in given.transition_route_groups), key=lambda it: it.shared)
     except (Unusable, ValidationError) as error:
         report.error(explain(error))
         return Page(source.id, source.name, source.file, fault=explain(error))
-    unknown_keys(given, report, *_WITHOUT_EFFECT)
+    _review_routes(given, report)
     for settings in (given.advanced_settings, *(parameter.advanced_settings for parameter in given.form.parameters)):
         review_speech({"advancedSettings": settings}, report)
     if given.knowledge_connector_settings.get("enabled"):
@@ -115,6 +127,8 @@ def _read_page(source: Source, groups: Index[RouteGroup], parts: dict[str, Part]
 
     form = tuple(given.form.parameters)
     reprompts = [handler for parameter in form for handler in parameter.fill_behavior.reprompt_event_handlers]
+    if not all(handler.event for handler in (*given.event_handlers, *reprompts)):
+        report.warn("An event handler has no event, so it never runs. Give it one, or move it to transitionRoutes.")
     prompts = [given.entry_fulfillment, *(parameter.fill_behavior.initial_prompt_fulfillment for parameter in form)]
     parts[source.file] = _part(
         source.file, (*given.transition_routes, *given.event_handlers, *reprompts), prompts, form

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from ...ports import JsonObject
 from ..shapes import Shape, Struct, Text
@@ -28,6 +28,12 @@ class _Speech(Shape):
     text: str | None = None
     ssml: str | None = None
 
+    @model_validator(mode="after")
+    def _has_one_source(self) -> "_Speech":
+        if self.text is not None and self.ssml is not None:
+            raise ValueError("Give text or ssml, not both")
+        return self
+
 
 class _Audio(Shape):
     audio_uri: str = ""
@@ -37,7 +43,7 @@ class _Transfer(Shape):
     phone_number: Text = ""
 
 
-class _Message(Shape):
+class Message(Shape):
     language_code: str = ""
     channel: str = ""
     text: Annotated[_Text | None, BeforeValidator(_as_text)] = None
@@ -54,14 +60,14 @@ class _Message(Shape):
             if (given := getattr(self, name)) is not None:
                 if isinstance(given, Shape):
                     given = given.model_dump(by_alias=True, exclude_none=True, exclude=set(given.extra))
-                return {str(_Message.model_fields[name].alias): given}
+                return {str(Message.model_fields[name].alias): given}
         return {}
 
 
-_KINDS = [name for name in _Message.model_fields if name not in ("language_code", "channel")]
+_KINDS = [name for name in Message.model_fields if name not in ("language_code", "channel")]
 
 # By hand, a message is a line of text.
-ResponseMessage = Annotated[_Message, BeforeValidator(_as_text)]
+ResponseMessage = Annotated[Message, BeforeValidator(_as_text)]
 ResponseMessages = Annotated[list[ResponseMessage], BeforeValidator(_as_list)]
 
 

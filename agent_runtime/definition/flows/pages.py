@@ -50,11 +50,11 @@ class _Form(Shape):
 
 
 class RouteGroupFile(Shape):
+    description: Text = ""
     transition_routes: list[Handler] = Field(default_factory=list)
 
 
 class PageFile(RouteGroupFile):
-    description: Text = ""
     entry_fulfillment: Fulfilment | None = None
     form: _Form = Field(default_factory=_Form)
     transition_route_groups: list[Text] = Field(default_factory=list)
