@@ -29,6 +29,26 @@ def test_intent_routes_go_page_then_its_groups_then_flow_then_its_groups(serve):
     assert [client.say(intent).texts for intent in "abcd"] == [["page"], ["page group"], ["flow"], ["flow group"]]
 
 
+def test_a_flows_own_groups_come_before_the_agents(serve):
+    groups = {
+        "flows/Main/transitionRouteGroups/near.json": page(route("near", intent="a")),
+        "agentTransitionRouteGroups/far.json": page(route("far", intent="a")),
+    }
+    client = serve(agent(page(transitionRouteGroups=["far", "near"]), intents="a", files=groups))
+    assert client.say("a").texts == ["near"]
+
+
+def test_an_event_handler_runs_only_if_its_condition_holds(serve):
+    client = serve(agent(page(route("VIP", event="e", when="$session.params.vip"), route("Hello", event="e"))))
+    assert event(client, "e").texts == ["Hello"]
+    assert event(client, "e", parameters={"vip": True}).texts == ["VIP"]
+
+
+def test_a_blank_preset_does_not_break_its_page(serve):
+    client = serve(agent(page(route("ok", setParameterActions=[{}, {"value": None}, {"parameter": "a", "value": 0}]))))
+    assert event(client, "start").result["parameters"] == {"a": 0}
+
+
 def test_every_true_route_runs_until_one_has_a_target(serve):
     start = page(
         route("intent", intent="hi"), route("one"), route("no", when="1 = 2"), route("two", to="P"), route("no")
@@ -66,6 +86,31 @@ def test_a_form_prompts_for_what_it_lacks_on_any_instance(serve):
     assert done.result["parameters"] == {"count": 3, "size": "large"}
     assert done.messages("endInteraction")
     assert event(serve(order_form()), "start", parameters={"COUNT": 2}).texts == ["Mail?"]
+
+
+UPDATED = '$page.params.n.status = "UPDATED"'
+
+
+@pytest.mark.parametrize("onward", [{"to": "Pay"}, {"flow": "Shop"}])
+def test_a_parameter_that_an_intent_brings_to_a_page_is_updated_there_once(onward, serve):
+    buy = {"parameters": [{"id": "N", "entityType": "@sys.number"}]}
+    buy["trainingPhrases"] = [{"parts": [{"text": "buy "}, {"text": "2", "parameterId": "N"}]}]
+    pay = page(route("Checked.", when=UPDATED, to="CURRENT_PAGE"), route("Paid."), form=[asks("n", "@sys.number", "?")])
+    files = {"intents/buy.json": buy} | flow("Shop", page(route(intent="buy", to="Pay")), Pay=pay)
+    client = serve(agent(page(route(intent="buy", **onward)), Pay=pay, files=files))
+    assert client.say("buy 2").texts == ["Checked.", "Paid."]
+
+
+@pytest.mark.parametrize(("away", "back"), [({"to": "Away"}, "PREVIOUS_PAGE"), ({"flow": "Sub"}, "END_FLOW")])
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_parameter_is_updated_until_the_next_input(away, back, at_once, serve):
+    form = page(route(when=UPDATED, **away), route("Updated.", when=UPDATED), form=[asks("n", "@sys.number", "?")])
+    returning = page(route(to=back, event=None if at_once else "back"))
+    client = serve(agent(page(route(to="P")), P=form, Away=returning, files=flow("Sub", returning)))
+    event(client, "start")
+    filled = client.say("1")
+    returned = filled if at_once else event(client, "back")
+    assert (page_of(returned), returned.texts) == ("P", ["Updated."] if at_once else [])
 
 
 def test_reprompts_count_misses_and_replace_the_prompt(serve, gemini):
@@ -143,6 +188,12 @@ def test_an_intent_matches_once_more_in_the_flow_that_it_enters(serve):
         "a",
         "b",
     ]
+
+
+def test_a_start_pages_entry_comes_before_the_intent_that_led_there(serve):
+    files = flow("B", page(route("b", intent="hi", to="P"), entry="in B"), P=page(entry="in P"))
+    client = serve(agent(page(route(intent="hi", flow="B")), intents=["hi"], files=files))
+    assert client.say("hi").texts == ["in B", "b", "in P"]
 
 
 def test_flows_that_lead_to_each_other_outlast_the_stack(serve):

@@ -94,6 +94,7 @@ def slow(request):
         (Answer({}, 500), "error"),
         (Answer(b"<html>"), "error"),
         ({"sessionInfo": {"parameters": {"big": "x" * 70_000}}}, "error"),
+        ({"fulfillmentResponse": {"messages": [{"outputAudioText": {"text": "a", "ssml": "b"}}]}}, "error"),
         (HANG_UP, "error"),
         (slow, "error.timeout"),
     ],
@@ -137,6 +138,23 @@ def test_a_turn_resumes_on_another_instance_without_calling_again(serve, api, ge
     assert go(serve(files)).status != 200
     assert go(serve(files)).texts == ["Wait.", "Thanks! 7"]
     assert len(api.requests) == 1
+
+
+@pytest.mark.parametrize("broken", [{"to": "Nowhere"}, {"when": "$flow.a == 1"}, {"presets": {"$intent.params.x": 1}}])
+def test_a_resend_does_not_step_over_what_failed(broken, serve, api):
+    api.handler = lambda request: {}
+    routes = route(webhook="Hook", tag="check"), route(**broken), route(webhook="Hook", tag="pay")
+    client = serve(agent(page(*routes), files=hook(api.url)))
+    assert [go(client).status, go(client).status] == [400, 400]
+    assert len(api.requests) == 1
+
+
+def test_a_loop_through_a_webhook_is_named_and_a_resend_sends_no_more(serve, api):
+    api.handler = lambda request: {}
+    client = serve(agent(page(route(to="START_PAGE", webhook="Hook")), files=hook(api.url)))
+    for _ in range(2):
+        assert "loops at the page 'Start Page'" in go(client).error["message"]
+        assert len(api.requests) == 50
 
 
 def test_a_webhook_can_wait_for_approval(serve, api):

@@ -31,8 +31,14 @@ class Cycle:
     def advance(self) -> Step | Move | None:
         frame = self._visit.frame
         while frame.page.agenda:
-            task = frame.page.agenda.pop(0)
-            outcome: AskModel | Move | None = getattr(self, f"_{task.kind}")(**task.details)
+            page, agenda = frame.page, frame.page.agenda
+            task, page.agenda = agenda[0], agenda[1:]
+            try:
+                outcome: AskModel | Move | None = getattr(self, f"_{task.kind}")(**task.details)
+            except Exception:
+                # A resend takes the turn up here, and must not step over a guard that could not run.
+                page.agenda = agenda
+                raise
             if isinstance(outcome, AskModel):
                 # It stays until the model has answered, so that a turn that resumes here asks again.
                 self._visit.do_next(task)
@@ -65,7 +71,7 @@ class Cycle:
         """`intent` may match once more, in the flow that the handler enters."""
         if handler.has_target:
             targets = {"page": handler.target_page, "flow": handler.target_flow, "playbook": handler.target_playbook}
-            self._visit.do_next(Task("go", {**targets, "intent": intent}))
+            self._visit.do_next(Task("go", {**targets, "intent": intent, "by_intent": bool(handler.intent)}))
         quiet = handler.has_target or handler.event.startswith(webhooks.ERROR)
         self._fulfil(handler.trigger_fulfillment, response_type, quiet=quiet)
 
@@ -91,10 +97,8 @@ class Cycle:
 
     def _arrive(self, intent: str = "") -> None:
         visit = self._visit
-        visit.frame.page.agenda = [Task("prefill"), Task("routes"), Task("prompt")]
+        visit.frame.page.agenda = [Task("prefill"), Task("routes", {"intent": intent}), Task("prompt")]
         self._fulfil(visit.page.entry, "ENTRY_PROMPT")
-        if intent in visit.design.intents and (route := hearing.route_for(visit, intent)):
-            self._handle(route)
 
     def _understand(self, text: str) -> AskModel | None:
         visit = self._visit
@@ -110,8 +114,12 @@ class Cycle:
             if not parameter.required and self._visit.value_of(parameter) is None:
                 self._visit.write(target(parameter.name), restore_integers(parameter.default_value))
 
-    def _routes(self, start: int = 0, after: str = "") -> None:
-        """Run the next condition route that holds. `after` names the last one, which a redeploy may have moved."""
+    def _routes(self, start: int = 0, after: str = "", intent: str = "") -> None:
+        """Run the next route that holds. `after` names the last one, which a redeploy may have moved."""
+        if intent in self._visit.design.intents and (route := hearing.route_for(self._visit, intent)):
+            self._visit.do_next(Task("routes"))
+            self._handle(route)
+            return
         routes = self._visit.page.condition_routes
         if after and (start > len(routes) or routes[start - 1].name != after):
             start = next((at + 1 for at, route in enumerate(routes) if route.name == after), start)
@@ -129,7 +137,7 @@ class Cycle:
         # A long utterance counts as no match only if nothing at all handles it.
         for wanted in (names[:1], names[1:]) if names[0] == "sys.long-utterance" else (names,):
             for handlers in levels:
-                if handler := _handler_for(wanted, handlers):
+                if handler := _handler_for(wanted, handlers, visit):
                     if heard and visit.turn.result.match:
                         visit.turn.result.match.event = handler.event
                     if handlers is reprompts:
@@ -148,6 +156,7 @@ class Cycle:
     def _generate(self, name: str = "", inputs: JsonObject | None = None, output: str = "") -> AskModel | None:
         """Without a name, generative fallback."""
         design = self._visit.design
+        transitions.limit_calls(self._visit)
         if (generator := design.generators.find(name) if name else design.fallback) is None:
             raise FailedPrecondition(f"{self._visit.page.file}: {missing('generator', name, design.generators)}")
         if prompt := generators.prompt_for(self._visit, generator, inputs or {}):
@@ -175,26 +184,32 @@ class Cycle:
         if (definition := visit.agent.webhooks.find(name)) is None:
             raise FailedPrecondition(f"{visit.page.file}: {missing('webhook', name, visit.agent.webhooks)}")
         if not (webhook := self._webhook(definition.name)).disabled:
+            transitions.limit_calls(visit)
             visit.frame.calls = [webhooks.call_for(visit, definition, webhook, tag)]
             details = {"webhook_id": definition.id, "tag": tag, "flexible": webhook.service.flexible, "quiet": quiet}
             visit.do_next(Task("answer", details))
 
     def _answer(self, webhook_id: str, tag: str, flexible: bool, quiet: bool) -> None:
-        call = self._visit.frame.calls.pop()
+        [call] = self._visit.frame.calls
         assert call.result is not None, "The engine advances a frame only when its calls are done."
         use = WebhookUse(webhook_id, call.action, tag)
-        if (events := webhooks.take_result(self._visit, use, call.result, flexible=flexible)) and not quiet:
-            self._event(events)
+        events = webhooks.take_result(self._visit, use, call.result, flexible=flexible)
+        self._visit.frame.calls = []
+        if events and not quiet:
+            self._visit.do_next(Task("event", {"names": events}))
 
-    def _go(self, page: str = "", flow: str = "", playbook: str = "", intent: str = "") -> Move | None:
+    def _go(
+        self, page: str = "", flow: str = "", playbook: str = "", intent: str = "", by_intent: bool = False
+    ) -> Move | None:
         # What is left is where this page takes up again, if the conversation comes back to it.
         self._visit.drop("event", "go")
         if playbook:
             return transitions.to_playbook(self._visit, playbook)
         if flow:
             return transitions.to_flow(self._visit, flow, intent=intent)
-        return transitions.to_page(self._visit, page)
+        return transitions.to_page(self._visit, page, by_intent=by_intent)
 
 
-def _handler_for(names: Sequence[str], handlers: Sequence[Handler]) -> Handler | None:
-    return next((handler for name in names for handler in handlers if handler.event == name), None)
+def _handler_for(names: Sequence[str], handlers: Sequence[Handler], visit: Visit) -> Handler | None:
+    named = (handler for name in names for handler in handlers if handler.event == name)
+    return next((handler for handler in named if holds(condition(handler.condition), visit)), None)

@@ -77,7 +77,8 @@ class Flows:
         return flow is not None and self._design.graphs[flow.name].pages.find(frame.page.id) is not None
 
     def hear(self, turn: Turn, frame: FlowFrame, heard: UserInput) -> None:
-        frame.calls, frame.page.agenda, frame.page.updated = [], [], []
+        frame.calls, frame.page.agenda = [], []
+        _forget_updates(turn)
         with self._visiting(turn, frame) as (visit, cycle):
             transitions.usable(visit.page)
             cycle.hear(heard)
@@ -97,7 +98,10 @@ class Flows:
         if frame.callee:
             kind, name = frame.callee
             turn.record(Handover(kind, name, False, "", {}, outcome.summary, outcome.parameters, outcome.state))
-        frame.callee, frame.page.updated = None, []
+        frame.callee = None
+        if turn.result.match is None:
+            # A playbook has heard an input since.
+            _forget_updates(turn)
         turn.session.set_parameters(outcome.parameters)
         with self._visiting(turn, frame) as (visit, cycle):
             transitions.take_up(visit)
@@ -132,3 +136,11 @@ class Flows:
             list(webhook.expressions(None))
             return webhook
         return Webhook()
+
+
+def _forget_updates(turn: Turn) -> None:
+    """On every page that the conversation can come back to."""
+    for frame in turn.session.frames:
+        if isinstance(frame, FlowFrame):
+            for page in filter(None, (frame.page, frame.previous_page)):
+                page.updated = []

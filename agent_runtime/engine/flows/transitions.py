@@ -14,11 +14,13 @@ from ..steps import EndSession, Enter, Leave, Move
 from .visit import Visit
 
 MAX_PAGES = 1_000
+# Below the turn's own limit on steps, whose error cannot say where the loop is.
+MAX_CALLS = 50
 _ENDS = (END_SESSION, *ENDINGS)
 PAGE_NAME = re.compile(r"(?:.*/)?flows/(?P<flow>[^/]+)(?:/pages/(?P<page>.+))?")
 
 
-def to_page(visit: Visit, reference: str) -> Move | None:
+def to_page(visit: Visit, reference: str, *, by_intent: bool) -> Move | None:
     frame, result = visit.frame, visit.turn.result
     # A webhook names its target in full, and it may be in another flow.
     if named := PAGE_NAME.fullmatch(reference):
@@ -33,20 +35,31 @@ def to_page(visit: Visit, reference: str) -> Move | None:
         return _end(visit, destination)
     result.pages_entered += 1
     if result.pages_entered > MAX_PAGES:
-        raise FailedPrecondition(
-            f"The flow {frame.name!r} loops at the page {visit.page.name!r}: it has entered {MAX_PAGES:,} pages "
-            f"without waiting for the user. Change the routes in {visit.page.file}."
-        )
+        raise _looping(visit, f"entered {MAX_PAGES:,} pages")
     previous = frame.previous_page
     if destination == PREVIOUS_PAGE and previous and visit.graph.pages.find(previous.id):
         frame.page, frame.previous_page = previous, frame.page
         take_up(visit)
         return None
-    page = destination if isinstance(destination, Page) else visit.page
+    page = usable(destination if isinstance(destination, Page) else visit.page)
     if destination != CURRENT_PAGE:
         frame.previous_page = frame.page
-    frame.page = PageState(usable(page).id, [Task("arrive")])
+    frame.page = PageState(page.id, [Task("arrive")])
+    if by_intent and result.match:
+        frame.page.updated = [it.name for it in map(visit.form_parameter, result.match.parameters) if it]
     return None
+
+
+def limit_calls(visit: Visit) -> None:
+    if sum(traced.action.kind in ("tool", "model") for traced in visit.turn.result.trace) >= MAX_CALLS:
+        raise _looping(visit, f"made {MAX_CALLS} calls to webhooks, tools and models")
+
+
+def _looping(visit: Visit, deeds: str) -> FailedPrecondition:
+    return FailedPrecondition(
+        f"The flow {visit.frame.name!r} loops at the page {visit.page.name!r}: the turn has {deeds} "
+        f"without waiting for the user. Change the routes in {visit.page.file}."
+    )
 
 
 def usable(page: Page) -> Page:
