@@ -55,6 +55,11 @@ def handling(**fulfilment):
         (hooked(parameterMapping={"x": "$.[["}), HOOK, "not a JSONPath"),
         (hooked(requestHeaders={"x": "$sys.func.UPPER($session.params.pin)"}), HOOK, "cannot read a secret"),
         (handling(messages=["$sys.func.LEN("]), "playbooks/Shop/Shop.json", "ends too early"),
+        (
+            handling(nextActionOverride={"playbookInvocation": {"playbook": "Shop"}}),
+            "playbooks/Shop/Shop.json",
+            "to itself",
+        ),
         (handling(nextActionOverride={"dance": {"a": 1}}), "playbooks/Shop/Shop.json", "holds dance"),
         (
             handling(nextActionOverride={"toolUse": {"tool": "Pets", "action": "x"}}),

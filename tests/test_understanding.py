@@ -56,3 +56,8 @@ def test_every_pattern_matches_but_the_model_sees_only_some(asking, gemini):
 def test_a_training_phrase_may_be_written_as_its_text(serve):
     files = {"intents/hi.json": {"trainingPhrases": [{"text": "hello"}]}}
     assert serve(agent(page(route("Hi.", intent="hi")), files=files)).say("hello").texts == ["Hi."]
+
+
+def test_a_model_answer_with_members_of_its_own_is_no_match(asking, gemini):
+    gemini.will(understood(where={"city": "Kew", "year": [1]}))
+    assert asking(asks("where", "@sys.location", "Where?")).say("Kew").result["match"]["matchType"] == "NO_MATCH"

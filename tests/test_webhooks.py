@@ -7,7 +7,7 @@ import pytest
 from google.cloud.dialogflowcx_v3 import WebhookRequest
 
 from tests.support.clients import AGENT
-from tests.support.flows import FINAL, agent, asks, page, page_of, route, says
+from tests.support.flows import FINAL, agent, asks, flow, page, page_of, route, says
 from tests.support.gemini import failure
 from tests.support.loopback import HANG_UP, Answer, free_port
 
@@ -140,11 +140,13 @@ def test_a_turn_resumes_on_another_instance_without_calling_again(serve, api, ge
     assert len(api.requests) == 1
 
 
-@pytest.mark.parametrize("broken", [{"to": "Nowhere"}, {"when": "$flow.a == 1"}, {"presets": {"$intent.params.x": 1}}])
+@pytest.mark.parametrize(
+    "broken", [{"to": "Nowhere"}, {"flow": "Broken"}, {"when": "$flow.a == 1"}, {"presets": {"$intent.params.x": 1}}]
+)
 def test_a_resend_does_not_step_over_what_failed(broken, serve, api):
     api.handler = lambda request: {}
     routes = route(webhook="Hook", tag="check"), route(**broken), route(webhook="Hook", tag="pay")
-    client = serve(agent(page(*routes), files=hook(api.url)))
+    client = serve(agent(page(*routes), files=hook(api.url) | flow("Broken", "{")))
     assert [go(client).status, go(client).status] == [400, 400]
     assert len(api.requests) == 1
 

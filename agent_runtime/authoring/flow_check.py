@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
-from ..definition.actions import ToolUse
+from ..definition.actions import Handover, ToolUse
 from ..definition.agent import Agent
 from ..definition.flows.design import FlowDesign
 from ..definition.flows.fulfilments import Written, review_speech
@@ -51,13 +51,14 @@ def _review_entities(entity_type: EntityType, design: FlowDesign, report: Report
 def forced_action_problems(agent: Agent, toolbox: Toolbox) -> list[Problem]:
     report = Report()
     for playbook in agent.playbooks.values():
-        for use in (handler.override for handler in playbook.handlers if isinstance(handler.override, ToolUse)):
-            # A tool that has yet to ask its service for its actions has none.
-            if (known := toolbox.actions[use.tool]) and use.action not in known:
-                message = (
-                    f"nextActionOverride: {use.tool!r} has no action {use.action!r}.{suggestion(use.action, known)}"
-                )
-                report.about(playbook.file).error(message)
+        about = report.about(playbook.file)
+        for handler in playbook.handlers:
+            match handler.override:
+                # A tool that has yet to ask its service for its actions has none.
+                case ToolUse(tool, action) if (known := toolbox.actions[tool]) and action not in known:
+                    about.error(f"nextActionOverride: {tool!r} has no action {action!r}.{suggestion(action, known)}")
+                case Handover("playbook", playbook.name):
+                    about.error("nextActionOverride: a playbook cannot hand over to itself. Name another.")
     return report.problems
 
 

@@ -14,7 +14,7 @@ from ...sessions.results import Match, WebhookUse
 from .. import fulfilling
 from ..expressions import condition, holds, target
 from ..inputs import UserInput
-from ..steps import AskModel, Move, Reply, Step
+from ..steps import AskModel, Enter, Move, Reply, Step
 from . import generators, hearing, transitions, webhooks
 from .understanding import Understanding
 from .visit import AGENT, Visit
@@ -39,8 +39,8 @@ class Cycle:
                 # A resend takes the turn up here, and must not step over a guard that could not run.
                 page.agenda = agenda
                 raise
-            if isinstance(outcome, AskModel):
-                # It stays until the model has answered, so that a turn that resumes here asks again.
+            if isinstance(outcome, AskModel | Enter):
+                # It stays until the model or the callee has answered, so that a turn that resumes here tries again.
                 self._visit.do_next(task)
             if outcome or frame.calls:
                 return outcome

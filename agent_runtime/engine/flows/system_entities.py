@@ -56,7 +56,7 @@ class SystemEntity:
             value = {key: part for key, part in value.items() if part not in (None, "")}
         try:
             value = _with_real_dates(value) if value not in ("", {}) and self._validator.is_valid(value) else None
-        except (ValueError, OverflowError):
+        except (ValueError, TypeError, OverflowError):
             return None
         return {"original": words or as_text(list(value.values())), **value} if value and self.keeps_original else value
 

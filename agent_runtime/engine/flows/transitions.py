@@ -70,7 +70,7 @@ def usable(page: Page) -> Page:
 
 def take_up(visit: Visit) -> None:
     """Go on after the handler that left this page, and ask again for what its form lacks."""
-    visit.drop("prompt")
+    visit.drop("go", "prompt")
     visit.frame.page.agenda.append(Task("prompt"))
 
 
