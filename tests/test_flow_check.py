@@ -46,6 +46,8 @@ def handling(**fulfilment):
         (agent(page(), P=page(form=[asks("x", "@gone", "?")])), "flows/Main/pages/P.json", "no entity type 'gone'"),
         (agent(page(), P="{"), "flows/Main/pages/P.json", "not valid JSON"),
         (agent(page(), files={"entityTypes/e.json": {"kind": 3, "entities": ["("]}}), "entityTypes/e.json", "RE2"),
+        (agent(page(), files={"entityTypes/e.json": {"entities": ["@gone:x"]}}), "entityTypes/e.json", "type 'gone'"),
+        (agent(page(), files={"entityTypes/e.json": {"kind": "regex"}}), "entityTypes/e.json", "'REGEXP'"),
         (hooked(uri="example.com"), HOOK, "must be a URL"),
         (hooked(uri="https://<YOUR-URL>"), HOOK, "is a placeholder"),
         (hooked(uri="https://a.$session.params.host/x"), HOOK, "cannot choose the webhook's host"),
@@ -53,6 +55,11 @@ def handling(**fulfilment):
         (hooked(parameterMapping={"x": "$.[["}), HOOK, "not a JSONPath"),
         (hooked(requestHeaders={"x": "$sys.func.UPPER($session.params.pin)"}), HOOK, "cannot read a secret"),
         (handling(messages=["$sys.func.LEN("]), "playbooks/Shop/Shop.json", "ends too early"),
+        (
+            handling(nextActionOverride={"playbookInvocation": {"playbook": "Shop"}}),
+            "playbooks/Shop/Shop.json",
+            "to itself",
+        ),
         (handling(nextActionOverride={"dance": {"a": 1}}), "playbooks/Shop/Shop.json", "holds dance"),
         (
             handling(nextActionOverride={"toolUse": {"tool": "Pets", "action": "x"}}),
@@ -65,6 +72,31 @@ def test_what_cannot_run_is_named_with_its_file(files, file, message, tmp_path):
     [(named, said)] = [found[1:] for found in problems(tmp_path, files) if found[0] == "error"]
     assert named == file
     assert message in said
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (page(form=[asks("x", "@sys.any", "?", requird=True)]), "Did you mean 'required'"),
+        (page(form=[{"displayName": "x", "fillBehavior": {"initialPrompt": "?"}}]), "'initialPrompt' is not known"),
+        (page(route(setParameterActions=[{"parameter": "x", "val": 1}])), "Did you mean 'value'"),
+        (page(route(conditionalCases=[{"cases": [{"messages": ["a"]}]}])), "'messages' is not known"),
+        ({"transitionRoutes": [route(event="e")]}, "Move it to eventHandlers"),
+        ({"eventHandlers": [route()]}, "has no event"),
+        ({"transitionRoutes": [{"targetPage": "END_FLOW"}]}, "no intent or condition"),
+        (page(entry="Welcome."), "does not run when a session starts"),
+    ],
+)
+def test_what_would_be_lost_is_a_warning(given, message, tmp_path):
+    [(severity, file, said)] = problems(tmp_path, agent(given))
+    assert (severity, file) == ("warning", MAIN)
+    assert message in said
+
+
+def test_a_route_group_holds_only_routes(tmp_path):
+    file = "flows/Main/transitionRouteGroups/g.json"
+    found = problems(tmp_path, agent(page(transitionRouteGroups=["g"]), files={file: page(route(event="e"))}))
+    assert ("warning", file, "The field 'eventHandlers' is not known and has no effect.") in found
 
 
 def test_speech_and_the_faults_of_an_unused_flow_are_warnings(tmp_path):

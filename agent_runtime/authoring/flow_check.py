@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
-from ..definition.actions import ToolUse
+from ..definition.actions import Handover, ToolUse
 from ..definition.agent import Agent
+from ..definition.flows.design import FlowDesign
 from ..definition.flows.fulfilments import Written, review_speech
+from ..definition.flows.language import EntityType
 from ..definition.flows.webhooks import Webhook
 from ..definition.problems import Problem, Report, Unusable, suggestion
 from ..engine.expressions import BadExpression, parse_written
@@ -27,26 +29,36 @@ def flow_problems(agent: Agent) -> list[Problem]:
         except BadExpression as error:
             report.about(written.report.file, in_use=written.report.in_use).error(str(error))
     for entity_type in design.entity_types.values():
-        for pattern, _ in (entry for entries in entity_type.entities.values() for entry in entries):
-            try:
-                if entity_type.patterns:
-                    as_pattern(pattern)
-            except ValueError as error:
-                report.about(entity_type.file, in_use=bool(design.in_use)).error(str(error))
+        _review_entities(entity_type, design, report.about(entity_type.file, in_use=bool(design.in_use)))
+    if agent.start[0] == "flow" and (start := design.graphs[agent.start[1]].start).entry:
+        report.about(start.file).warn("entryFulfillment does not run when a session starts here. Use a route.")
     review_speech(agent.document, report.about(agent.files.find("", "agent") or ""))
     return [*design.problems, *report.problems]
+
+
+def _review_entities(entity_type: EntityType, design: FlowDesign, report: Report) -> None:
+    for value, _ in (entry for entries in entity_type.entities.values() for entry in entries):
+        for reference, _ in entity_type.references_in(value):
+            if fault := design.entity_type_fault(reference):
+                report.error(fault)
+        if entity_type.kind == "REGEXP":
+            try:
+                as_pattern(value)
+            except ValueError as error:
+                report.error(str(error))
 
 
 def forced_action_problems(agent: Agent, toolbox: Toolbox) -> list[Problem]:
     report = Report()
     for playbook in agent.playbooks.values():
-        for use in (handler.override for handler in playbook.handlers if isinstance(handler.override, ToolUse)):
-            # A tool that has yet to ask its service for its actions has none.
-            if (known := toolbox.actions[use.tool]) and use.action not in known:
-                message = (
-                    f"nextActionOverride: {use.tool!r} has no action {use.action!r}.{suggestion(use.action, known)}"
-                )
-                report.about(playbook.file).error(message)
+        about = report.about(playbook.file)
+        for handler in playbook.handlers:
+            match handler.override:
+                # A tool that has yet to ask its service for its actions has none.
+                case ToolUse(tool, action) if (known := toolbox.actions[tool]) and action not in known:
+                    about.error(f"nextActionOverride: {tool!r} has no action {action!r}.{suggestion(action, known)}")
+                case Handover("playbook", playbook.name):
+                    about.error("nextActionOverride: a playbook cannot hand over to itself. Name another.")
     return report.problems
 
 

@@ -8,7 +8,7 @@ from ..files import AgentFiles
 from ..names import Kind, Names, Source, read_sources
 from ..problems import Problem, Report
 from ..shapes import Index
-from .fulfilments import Written, unknown_keys
+from .fulfilments import Written
 from .graph import Graph, Part, missing, read_graph, read_route_groups
 from .language import (
     EntityType,
@@ -42,6 +42,11 @@ class FlowDesign:
     def entity_type(self, reference: str) -> EntityType | None:
         return self.entity_types.find(reference.removeprefix("@"))
 
+    def entity_type_fault(self, reference: str) -> str | None:
+        if system_entity(reference) or self.entity_type(reference):
+            return None
+        return missing("entity type", reference.removeprefix("@"), self.entity_types)
+
     def review(self, report: Report) -> Iterator[Written]:
         """Report what does not run or leads nowhere, and give every expression."""
         for name, graph in self.graphs.items():
@@ -58,7 +63,7 @@ def system_entity(reference: str) -> str | None:
 def read_design(files: AgentFiles, names: Names, entrances: Iterable[str]) -> FlowDesign:
     """`entrances` are the flows that the agent starts in or that playbooks name."""
     shared, sources = Report(), names.sources["flow"]
-    groups = list(read_route_groups(files, "agentTransitionRouteGroups", shared))
+    groups = list(read_route_groups(files, "agentTransitionRouteGroups", shared, shared=True))
     reports = {name: Report() for name in sources}
     graphs = {name: read_graph(source, files, groups, reports[name]) for name, source in sources.items()}
     links = {name: _links(graph, names, reports[name]) for name, graph in graphs.items()}
@@ -118,19 +123,15 @@ def _reachable(entrances: Iterable[str], links: Mapping[str, Mapping[Kind, list[
 def _review(part: Part, graph: Graph, design: FlowDesign, report: Report) -> Iterator[Written]:
     entity_types = [parameter.entity_type for parameter in part.form]
     for handler in part.handlers:
-        unknown_keys(handler, report)
         yield Written(report, "condition", handler.condition)
-        if not (handler.intent or handler.event or handler.condition.strip()):
-            report.warn("A handler has no intent, condition or event, so it never runs. Give it one.")
         if handler.target_page and graph.destination(handler.target_page) is None:
             report.error(missing("page", handler.target_page, graph.pages))
         if intent := design.intents.find(handler.intent):
             entity_types += (slot.entity_type for slot in intent.slots)
         elif handler.intent:
             report.error(missing("intent", handler.intent, design.intents))
-    for reference in entity_types:
-        if not system_entity(reference) and not design.entity_type(reference):
-            report.error(missing("entity type", reference.removeprefix("@"), design.entity_types))
+    for fault in filter(None, map(design.entity_type_fault, entity_types)):
+        report.error(fault)
     yield from (Written(report, "parameter", parameter.name) for parameter in part.form)
     for fulfilment in part.fulfilments:
         yield from fulfilment.review(report)
