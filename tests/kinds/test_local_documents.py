@@ -138,6 +138,44 @@ def test_an_invalid_filter_is_an_error_and_shows_nothing(serve, use):
         assert message in use(client, "FAQ", {"query": "roaming", "filter": expression, "fallback": "No."})["error"]
 
 
+def test_a_filter_on_one_id_shows_no_other(serve, use):
+    ids = ["007", "7", "1.1", "1.10", "9007199254740992", "9007199254740993"]
+    table = "title,text,id\n" + "".join(f"{name},Invoice,{name}\n" for name in ids)
+    rows = (
+        '{"title": "sim", "text": "Invoice", "id": 89014103211118510721}\n{"title": "3", "text": "Invoice", "id": 3.0}'
+    )
+    client = serve(faq({"a.csv": table, "b.jsonl": rows}))
+    for expression, expected in {
+        'id = "007"': "007",
+        'id = "1.10"': "1.10",
+        'id = "9007199254740993"': "9007199254740993",
+        "id = 9007199254740993": "9007199254740993",
+        'id: ANY("89014103211118510721")': "sim",
+        "id: ANY(3)": "3",
+    }.items():
+        assert titles(use(client, "FAQ", {"query": "invoice", "filter": expression})) == [expected], expression
+
+
+def test_a_point_among_decimal_commas_is_not_guessed_at(serve, use):
+    client = serve(faq({"a.csv": "text;price\nSofa;1.200\nLamp;12,5\n"}))
+    assert "gives it as '1.200'" in use(client, "FAQ", {"query": "sofa", "filter": "price < 100"})["error"]
+
+
+def test_a_request_s_filter_is_never_passed_over(serve, use):
+    unnamed = {"displayName": "FAQ", "dataStoreSpec": {"dataStoreConnections": [{"dataStoreType": "UNSTRUCTURED"}]}}
+    client = serve(faq(PLANS_FILE) | {"tools/FAQ/FAQ.json": unnamed})
+    spec = {"dataStores": ["projects/p/locations/global/dataStores/plans"], "filter": 'tier: ANY("plus")'}
+    assert titles(use(client, "FAQ", {"query": "roaming"}, searchConfig={"filterSpecs": [spec]})) == ["Plus"]
+    for misspelt in ({"filterSpec": [spec]}, {"filterSpecs": [{"filters": spec["filter"]}]}):
+        assert "Not a known key" in use(client, "FAQ", {"query": "roaming"}, searchConfig=misspelt)["error"]
+
+
+def test_a_negative_boost_buries_however_many_it_matches(serve, use):
+    table = "title,text,old\n" + "Old,Roaming.,true\n" * 30 + "New,Roaming is now free in Europe.,false\n"
+    config = {"boostSpecs": [{"spec": [{"conditionBoostSpecs": [{"condition": "old = true", "boost": -1}]}]}]}
+    assert titles(use(serve(faq({"a.csv": table})), "FAQ", {"query": "roaming"}, searchConfig=config))[0] == "New"
+
+
 def test_the_requests_search_config_applies(serve, use):
     store = "projects/p/locations/global/collections/default_collection/dataStores/"
     other = {"displayName": "Other", "dataStoreSpec": {"dataStoreConnections": [{"dataStore": f"{store}other"}]}}

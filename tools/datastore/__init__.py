@@ -30,7 +30,7 @@ def build(definition: ToolDefinition, services: Services, report: Report) -> Dat
 
         def is_meant(store: str) -> bool:
             # With no store of its own to go by, it obeys every filter that is not plainly another tool's.
-            return store in own or not (spec.data_store_connections or store in others)
+            return store in own or (own == {definition.name} and store not in others)
 
         backend = LocalSearch(services, options.documents, options.language or services.agent.languages[0], is_meant)
     summarize = options.documents is None if options.summarize is None else options.summarize
@@ -43,4 +43,5 @@ def _store_ids(tool: ToolDefinition) -> set[str]:
         return set()
     lists = (tool.spec.get("dataStoreConnections"), tool.overlay.extra.get("dataStores"))
     entries = [entry for given in lists if isinstance(given, list) for entry in given]
-    return {tool.name, *(store_id(str(one.get("dataStore") if isinstance(one, dict) else one)) for one in entries)}
+    names = (entry.get("dataStore") if isinstance(entry, dict) else entry for entry in entries)
+    return {tool.name, *(store_id(str(name)) for name in names if name)}

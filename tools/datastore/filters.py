@@ -40,7 +40,7 @@ _EXAMPLE = 'category: ANY("a", "b") AND NOT price: IN(*, 100.0e) AND day >= "202
 
 class Filters:
     def __init__(self, schema: Schema, fields: Mapping[str, str], columns: Container[str]) -> None:
-        """`fields` holds each field's name, and a value of it that has digits but is no number or date."""
+        """`fields` holds each field's name, and a value of it that is unclear as a number or a date."""
         self._schema, self._fields, self._columns = schema, fields, columns
         self.query = lru_cache(maxsize=256)(self._compile)
 
@@ -60,16 +60,24 @@ class Filters:
             return _negated(parts[0])
         if parts:
             return Query.boolean_query([(Occur.Must if tree.data == "both" else Occur.Should, part) for part in parts])
-        written, *values = (_unquoted(str(token)) for token in tree.children)
+        written, *values = map(str, tree.children)
         if (name := field_name(written)) not in self._fields:
             hint = suggestion(name, self._fields) or f" The fields are: {', '.join(list(self._fields)[:30]) or 'none'}."
             raise SearchFailed(f"The filter is not valid: no document has the field {written!r}.{hint}")
         if tree.data == "one_of":
-            return self._one_of([text_term(name, value) for value in values])
+            return self._one_of(name, *values)
         return self._within(name, *values) if tree.data == "within" else self._compared(name, *values)
 
-    def _one_of(self, terms: list[str]) -> Query:
-        return Query.term_set_query(self._schema, "fields", terms)
+    def _one_of(self, name: str, *tokens: str) -> Query:
+        query = Query.term_set_query(self._schema, "fields", [text_term(name, _unquoted(token)) for token in tokens])
+        # Digits in quotes, or too many for a float, are an id: "007" is not "7".
+        quantities = [
+            given
+            for token in tokens
+            if (given := quantity(_unquoted(token)))
+            and (given[0] == "date" or (not token.startswith('"') and abs(given[1]) < 2**53))
+        ]
+        return query.or_should_match(*(self._range(name, kind, at, at, True, True) for kind, at in quantities))
 
     def _within(self, name: str, low: str, high: str) -> Query:
         """A lower bound is inclusive and an upper one exclusive, unless `e` or `i` follows it."""
@@ -78,14 +86,11 @@ class Filters:
         self._check_comparable(name, "number")
         return self._range(name, "number", lowest, highest, not low.endswith("e"), high.endswith("i"))
 
-    def _compared(self, name: str, operator: str, value: str) -> Query:
-        given = quantity(value)
+    def _compared(self, name: str, operator: str, token: str) -> Query:
         if operator in ("=", "!="):
-            equal = self._one_of([text_term(name, value)])
-            if given:
-                equal = equal.or_should_match(self._range(name, *given, given[1], True, True))
+            equal = self._one_of(name, token)
             return equal if operator == "=" else _negated(equal)
-        if given is None:
+        if (given := quantity(_unquoted(token))) is None:
             raise SearchFailed(f'The filter is not valid: {operator} takes a number, or a date such as "2024-04-16".')
         kind, bound = given
         self._check_comparable(name, kind)

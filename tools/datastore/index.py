@@ -10,7 +10,7 @@ import orjson
 import tantivy
 from tantivy import Occur, Query
 
-from .metadata import column, field_name, flatten, quantity, text_term
+from .metadata import Survey, field_name, flatten, text_term
 from .search import MAX_SNIPPETS, Boost, Search, Snippet
 from .words import splitter
 
@@ -32,10 +32,7 @@ _ANSWER_SHARE = 0.34
 
 
 def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> None:
-    # Each field's name, and a value of it that has digits but is neither a number nor a date.
-    fields: dict[str, str] = {}
-    columns: set[str] = set()
-    documents, split = [], splitter(language)
+    documents, survey, split = [], Survey(), splitter(language)
     for passage in passages:
         documents.append(document := tantivy.Document())
         document.add_text("title", " ".join(split(passage.title)))
@@ -43,19 +40,15 @@ def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> N
         document.add_bytes("passage", orjson.dumps([passage.title, passage.uri, passage.text, passage.context]))
         for path, given in flatten(passage.metadata):
             name, value = field_name(path), str(given)[:_MAX_FIELD_CHARACTERS].strip()
-            fields.setdefault(name, "")
             document.add_text("fields", text_term(name, value))
-            if measured := quantity(value):
-                columns.add(column(name, measured[0]))
-                document.add_float(column(name, measured[0]), measured[1])
-            elif not fields[name] and any(map(str.isdigit, value)):
-                fields[name] = value[:40]
-    index = tantivy.Index(_schema(columns), str(folder))
+            if measured := survey.measure(name, value):
+                document.add_float(*measured)
+    index = tantivy.Index(_schema(survey.columns), str(folder))
     # One thread keeps the passages in order, so that ties break alike on every instance.
     with index.writer(heap_size=50_000_000, num_threads=1) as writer:
         for document in documents:
             writer.add_document(document)
-    (folder / _FIELDS_FILE).write_bytes(orjson.dumps([fields, sorted(columns)]))
+    (folder / _FIELDS_FILE).write_bytes(orjson.dumps([survey.fields, sorted(survey.columns)]))
 
 
 def _schema(columns: Iterable[str]) -> tantivy.Schema:
@@ -93,14 +86,8 @@ class Index:
                 *((Occur.Must, self._condition(expression)) for expression in filters),
             ]
         )
-        scores = self._scores(query)
-        factors: dict[tuple[int, int], float] = {}
-        for boost in boosts:
-            if boost.boost and boost.condition.strip():
-                boosted = self._scores(query.and_must_match(self._condition(boost.condition)))
-                scores |= boosted
-                factors |= {address: factors.get(address, 1) * _FULL_BOOST**boost.boost for address in boosted}
-        best = sorted(scores, key=lambda address: -scores[address] * factors.get(address, 1))[:MAX_SNIPPETS]
+        scores = self._boosted_scores(query, [boost for boost in boosts if boost.boost and boost.condition.strip()])
+        best = sorted(scores, key=lambda address: -scores[address])[:MAX_SNIPPETS]
         rarity = {word: self._rarity(word) for word in words}
         snippets = [self._snippet(address, rarity) for address in best]
         return [snippet for snippet in snippets if snippet.answers] or snippets
@@ -114,6 +101,17 @@ class Index:
 
     def _condition(self, expression: str) -> Query:
         return Query.const_score_query(self._filters.query(expression), 0)
+
+    def _boosted_scores(self, query: Query, boosts: Sequence[Boost]) -> dict[tuple[int, int], float]:
+        """Of the best passages in all, and the best on each side of each boost's condition."""
+        scores = self._scores(query)
+        factors: dict[tuple[int, int], float] = {}
+        for boost in boosts:
+            condition = self._condition(boost.condition)
+            boosted = self._scores(query.and_must_match(condition))
+            scores |= boosted | self._scores(query.and_must_not_match(condition))
+            factors |= {address: factors.get(address, 1) * _FULL_BOOST**boost.boost for address in boosted}
+        return {address: score * factors.get(address, 1) for address, score in scores.items()}
 
     def _scores(self, query: Query) -> dict[tuple[int, int], float]:
         hits = self._searcher.search(query, _CANDIDATES, count=False).hits

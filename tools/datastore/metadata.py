@@ -13,6 +13,7 @@ Kind = Literal["number", "date"]
 
 # A comma before exactly three digits may separate thousands, so it is not taken for a decimal comma.
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,(?!\d{3}$)\d+)?|\.\d+)([eE][-+]?\d{1,3})?")
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -43,6 +44,35 @@ def text_term(name: str, value: str) -> str:
     # Spreadsheets write TRUE.
     value = value.lower() if value.lower() in ("true", "false") else value
     return f"{name} {unicodedata.normalize('NFKC', value)}"
+
+
+class Survey:
+    """Learns, value by value, which fields there are and whether they can be compared."""
+
+    def __init__(self) -> None:
+        self.columns: set[str] = set()
+        self._unreadable: dict[str, str] = {}
+        self._with_point: dict[str, str] = {}
+        self._with_comma: set[str] = set()
+
+    def measure(self, name: str, value: str) -> tuple[str, float] | None:
+        """The value's column and its amount, if it is a number or a date."""
+        self._unreadable.setdefault(name, "")
+        if (measured := quantity(value)) is None:
+            if not self._unreadable[name] and any(map(str.isdigit, value)):
+                self._unreadable[name] = value[:40]
+            return None
+        if "," in value:
+            self._with_comma.add(name)
+        elif _MAY_BE_THOUSANDS.fullmatch(value):
+            self._with_point.setdefault(name, value)
+        self.columns.add(own := column(name, measured[0]))
+        return own, measured[1]
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """Each field's name, and a value of it that is unclear: 01/02/2024, or 1.200 beside 12,5."""
+        return self._unreadable | {name: value for name, value in self._with_point.items() if name in self._with_comma}
 
 
 def quantity(value: str) -> tuple[Kind, float] | None:

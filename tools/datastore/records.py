@@ -5,8 +5,7 @@ import io
 from collections.abc import Iterator
 from itertools import islice
 
-import orjson
-
+from agent_runtime.definition.documents import read_json
 from agent_runtime.definition.files import MAX_FILE_BYTES
 from agent_runtime.definition.problems import Unusable
 from agent_runtime.ports import Json, JsonObject
@@ -76,9 +75,9 @@ def json_list(text: str) -> Iterator[JsonObject]:
 
 def _parse(text: str, where: str) -> Json:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        raise Unusable(f"{where} is not JSON: {error.msg}.") from None
+        return read_json(text.encode())
+    except (ValueError, RecursionError) as error:
+        raise Unusable(f"{where} is not JSON: {error}.".replace(": line 1 column", " at column")) from None
 
 
 def _record(item: Json, where: str) -> JsonObject:

@@ -6,6 +6,7 @@ from typing import Annotated, Protocol
 
 from pydantic import Field
 
+from agent_runtime.definition.overlay import Strict
 from agent_runtime.definition.shapes import Shape, proto_enum
 from agent_runtime.ports import CallContext, JsonObject
 
@@ -38,7 +39,7 @@ class _BoostSpec(Shape):
     condition_boost_specs: Sequence[Boost] = ()
 
 
-class _ForStores(Shape):
+class _ForStores(Strict):
     data_stores: Sequence[str] = ()
     filter: str = ""
     spec: Sequence[_BoostSpec] = ()
@@ -47,8 +48,11 @@ class _ForStores(Shape):
         return not self.data_stores or any(is_meant(store_id(name)) for name in self.data_stores)
 
 
-class SearchConfig(Shape):
-    """The request's `searchConfig`. `is_meant` says whether a data store id names the store being searched."""
+class SearchConfig(Strict):
+    """The request's `searchConfig`. Strict, since a misspelt filter would hide nothing.
+
+    `is_meant` says whether a data store id names the store being searched.
+    """
 
     filter_specs: Sequence[_ForStores] = ()
     boost_specs: Sequence[_ForStores] = ()

@@ -47,8 +47,6 @@ class DataStoreTool:
         self._services, self._summarize = services, summarize
 
     async def run(self, action: str, arguments: JsonObject, context: CallContext) -> ToolResult:
-        if isinstance(body := arguments.get("requestBody"), dict):
-            arguments = arguments | body
         try:
             search = _read_search(arguments, context)
             snippets = await self.backend.search(search, context) if search.query else []
