@@ -249,6 +249,54 @@ def test_every_format(serve, use):
         assert len(snippet["text"]) < 1300
 
 
+def test_headings_are_searched_even_with_no_text_of_their_own(serve, use):
+    documents = {
+        "pets.html": "<h1>Pets</h1><h2>Dogs</h2><h3>Price</h3><p>Ten.</p><h2>Cats</h2><h3>Price</h3><p>Five.</p>",
+        "shop.md": "## Can I pay by card?\n## Do you take cash?\nBoth.\n## Call us on 555 0100",
+    }
+    client = serve(faq(documents))
+    for query, answer in {
+        "price of cats": "Five.",
+        "price of dogs": "Ten.",
+        "pay by card": "Can I pay by card?\n\nBoth.",
+        "call": "Call us on 555 0100",
+    }.items():
+        assert use(client, "FAQ", {"query": query})["output"]["answer"] == answer
+
+
+def test_a_page_is_read_as_a_browser_shows_it(serve, use):
+    page = """<meta name=audience content=internal><meta name=audience content=staff><svg><title>icon</title></svg>
+        <main>Lockers</main><aside>need</aside><figure>a</figure><address>coin &#xe001;</address><hr><button>Go</button>"""
+    result = use(serve(faq({"p.html": page})), "FAQ", {"query": "locker", "filter": 'audience: ANY("internal")'})
+    assert titles(result) == ["p"]
+    assert result["output"]["answer"].split() == ["Lockers", "need", "a", "coin", "\ue001", "Go"]
+
+
+def test_markdown_s_comments_and_embedded_images_are_not_quoted(serve, use):
+    image = f"[logo]: <data:image/png;base64,{'ABCD' * 2000}>"
+    text = f"---\nlang: en\n...\n# Parking\nIt is free.\n\n<!--\nIt was 5 €.\n\n# Old\n-->\n\n{image}\n"
+    result = use(serve(faq({"a.md": text})), "FAQ", {"query": "parking", "filter": 'lang: ANY("en")'})
+    assert [snippet["text"].split() for snippet in result["output"]["snippets"]] == [
+        ["It", "is", "free.", "[logo]:", "<>"]
+    ]
+
+
+def test_a_list_inside_a_json_object_is_read_item_by_item(serve, use):
+    memo = {"title": "Memo", "text": "Roaming codes.", "readers": [{"group": "staff"}]}
+    client = serve(faq({"plans.json": {"title": "Tariffs", "region": "EU", "plans": PLANS}, "memo.json": memo}))
+    assert titles(use(client, "FAQ", {"query": "roaming", "filter": 'readers.group: ANY("staff")'})) == ["Memo"]
+    result = use(client, "FAQ", {"query": "roaming", "filter": 'region: ANY("EU") AND tier: ANY("plus")'})
+    assert (titles(result), result["output"]["answer"]) == (["Plus"], "Roaming in Europe is free.")
+
+
+def test_documents_are_not_served_without_the_fields_that_hide_them(serve, use, tmp_path):
+    row = json.dumps({"structData": {"tier": "staff"}, "content": {"uri": "gs://b/staff.txt"}})
+    agent = write_agent(tmp_path, faq(PLANS_FILE | {"staff.txt": "Roaming codes.", "fields.jsonl": f"{row}\n{{oops"}))
+    result = use(serve(agent), "FAQ", {"query": "roaming", "filter": 'NOT tier: ANY("staff")'})
+    assert "fields.jsonl gives other documents their fields" in result["error"]
+    assert "Line 2 is not JSON" in problems(agent)
+
+
 SEMICOLONS = 'Question;ANSWER;Product Line;price\nIs delivery free?;"Yes, over 20 €; else, no.";Home;12,5\nDo you gift wrap?;"On request.\nAsk us.";Gifts;3\n'
 
 
@@ -263,8 +311,9 @@ SEMICOLONS = 'Question;ANSWER;Product Line;price\nIs delivery free?;"Yes, over 2
         TABLE.replace("12.5\n", "12.5,,\n,,,\n\n"),
         SEMICOLONS,
         f"sep=;\n{SEMICOLONS};;;\n",
+        TABLE.replace("Is delivery free?", 'Is delivery of a 55" TV free?'),
     ],
-    ids=["plain", "bom-crlf", "cr", "utf-16", "title-rows", "empty-rows", "semicolons", "sep-line"],
+    ids=["plain", "bom-crlf", "cr", "utf-16", "title-rows", "empty-rows", "semicolons", "sep-line", "inches"],
 )
 def test_tables_as_people_save_them(serve, use, content):
     client = serve(faq({"faq.csv": content}))
@@ -273,11 +322,22 @@ def test_tables_as_people_save_them(serve, use, content):
     assert use(client, "FAQ", {"query": "gift wrapping"})["output"]["answer"] == "On request.\nAsk us."
 
 
+def test_a_table_with_the_unnamed_index_that_pandas_writes(serve, use):
+    client = serve(faq({"faq.csv": ",question,answer\n0,Dogs?,Yes.\n1,Cats?,No.\n2,Fish?,Some.\n"}))
+    assert use(client, "FAQ", {"query": "dogs"})["output"]["answer"] == "Yes."
+
+
 @pytest.mark.parametrize(
     ("language", "query", "text"),
     [
         ("ja", "営業時間を教えて", "営業時間は9時から18時までです。"),
         ("pt-br", "qual é o horario?", "Os horários são das 9 às 18."),
+        ("pt", "devolução", "Aceitamos devoluções."),
+        ("pt", "devolucoes", "Aceitamos devoluções."),
+        ("fr", "fermé", "La boutique est fermée."),
+        ("tr", "istanbul", "İstanbul mağazası."),
+        ("en", "営業時間を教えて", "営業時間は9時から18時までです。"),
+        ("en", "iPhone", "iPhoneの設定"),
         ("he", "משלוח", "המשלוחים יוצאים בכל יום."),
         ("hi", "दुकान समय", "दुकान का समय नौ बजे है।"),
     ],
@@ -292,6 +352,9 @@ def test_check_names_each_document_that_is_left_out(serve, use, tmp_path):
         "latin.csv": "q,a\ncafé,x".encode("cp1252"),
         "ragged.csv": "q,a\nb,c\nd,e\nf,g,h",
         "quote.csv": 'q,a\nb,"c\nd,e\nf,g',
+        "merged.csv": 'q,a,for\nb,"c,staff\nd,"e",all\nf,g,all',
+        "map.json": {f"Question {number}?": "Yes." for number in range(1001)},
+        "raw.jsonl": '{"content": {"mimeType": "text/plain", "rawBytes": "aGk="}}',
         "rows.jsonl": '{"text": "a"}\n{oops',
         "bad.pdf": "not a PDF",
         "scan.pdf": pdf(""),
@@ -304,6 +367,9 @@ def test_check_names_each_document_that_is_left_out(serve, use, tmp_path):
         "error faq/latin.csv: The file is not UTF-8",
         "error faq/ragged.csv: Line 4 has more cells",
         "error faq/quote.csv: A quote that opens on line 2",
+        "error faq/merged.csv: A quote that opens on line 2",
+        "error faq/map.json: One object holds over 1,000 values",
+        "error faq/raw.jsonl: content.rawBytes is not read",
         "error faq/rows.jsonl: Line 2 is not JSON",
         "error faq/bad.pdf: The PDF cannot be read",
         "warning faq/scan.pdf: The file holds no text",
@@ -313,6 +379,17 @@ def test_check_names_each_document_that_is_left_out(serve, use, tmp_path):
         assert expected in said
     assert "logo" not in said
     assert use(serve(agent), "FAQ", {"query": "pay"})["output"]["answer"]
+
+
+def test_check_names_a_folder_or_a_file_name_that_cannot_be_read(serve, use, tmp_path):
+    agent = write_agent(tmp_path, faq({"shop.md": SHOP}))
+    (agent / "faq/loop").symlink_to(".")
+    (agent / "faq/outside").symlink_to(tmp_path)
+    (agent / os.fsdecode(b"faq/caf\xe9.txt")).write_text("Coffee.")
+    said = problems(agent)
+    for expected in ("faq/loop/: It is a link", "faq/outside leads outside", "faq/caf?.txt: Its name is not UTF-8"):
+        assert expected in said
+    assert len(titles(use(serve(agent), "FAQ", {"query": "pay"}))) == 1
 
 
 @pytest.mark.parametrize(

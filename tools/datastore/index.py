@@ -12,11 +12,11 @@ from tantivy import Occur, Query
 
 from .metadata import Survey, field_name, flatten, text_term
 from .search import MAX_SNIPPETS, Boost, Search, Snippet
-from .words import splitter
+from .words import Splitter
 
 if TYPE_CHECKING:
-    from .documents import Passage
     from .filters import Filters
+    from .formats import Passage
 
 _FIELDS_FILE = "fields.json"
 _MAX_FIELD_CHARACTERS = 1000
@@ -32,7 +32,7 @@ _ANSWER_SHARE = 0.34
 
 
 def write_index(folder: Path, passages: Iterable["Passage"], language: str) -> None:
-    documents, survey, split = [], Survey(), splitter(language)
+    documents, survey, split = [], Survey(), Splitter(language).indexed
     for passage in passages:
         documents.append(document := tantivy.Document())
         document.add_text("title", " ".join(split(passage.title)))
@@ -66,7 +66,7 @@ class Index:
     def __init__(self, folder: Path, language: str) -> None:
         index = tantivy.Index.open(str(folder))
         index.config_reader("manual")
-        self._schema, self._searcher, self._split = index.schema, index.searcher(), splitter(language)
+        self._schema, self._searcher, self._splitter = index.schema, index.searcher(), Splitter(language)
         self._fields, self._columns = orjson.loads((folder / _FIELDS_FILE).read_bytes())
 
     @cached_property
@@ -93,7 +93,7 @@ class Index:
         return [snippet for snippet in snippets if snippet.answers] or snippets
 
     def _words(self, text: str) -> list[str]:
-        return list(dict.fromkeys(self._split(text)))
+        return list(dict.fromkeys(self._splitter.asked(text)))
 
     def _any_word(self, field: str, words: Sequence[str]) -> Query:
         terms = (Query.term_query(self._schema, field, word, "freq") for word in words)
@@ -123,8 +123,8 @@ class Index:
 
     def _snippet(self, address: tuple[int, int], rarity: dict[str, float]) -> Snippet:
         title, uri, text, context = orjson.loads(self._searcher.doc(tantivy.DocAddress(*address))["passage"][0])
-        weights = dict.fromkeys(self._words(f"{context}\n{text}"), 1.0)
-        weights |= dict.fromkeys(self._words(title), _TITLE_WEIGHT)
+        weights = dict.fromkeys(self._splitter.indexed(f"{context}\n{text}"), 1.0)
+        weights |= dict.fromkeys(self._splitter.indexed(title), _TITLE_WEIGHT)
         held = sum(rare * weights.get(word, 0) for word, rare in rarity.items())
         missing = sum(rare for word, rare in rarity.items() if word not in weights)
         return Snippet(title, uri, text, answers=held > _ANSWER_SHARE * (held + missing))

@@ -24,7 +24,8 @@ from agent_runtime.definition.problems import Problem, Report, Unusable
 from agent_runtime.prompts import lexical
 from agent_runtime.toolbox import Services
 
-from .documents import READERS, read_passages, suffix
+from .documents import read_passages
+from .formats import READERS, suffix
 from .index import Index, write_index
 
 SAVED = ".search-index"
@@ -79,12 +80,17 @@ class Library:
         stored = orjson.loads((index / _PROBLEMS_FILE).read_bytes())
         return [*self._report.problems, *(Problem(**problem) for problem in stored)]
 
-    def _walk(self, path: str) -> Iterator[str]:
-        if path.endswith("/"):
-            for child in self._files.children(path[:-1]):
-                # Office keeps `~$name` beside a file that is open.
-                if not basename(child.rstrip("/")).startswith((".", "~$")):
-                    yield from self._walk(child)
+    def _walk(self, path: str, above: tuple[Path, ...] = ()) -> Iterator[str]:
+        if (shown := path.encode(errors="replace").decode()) != path:
+            self._report.about(shown).error("Its name is not UTF-8. Rename it.")
+        elif path.endswith("/"):
+            with self._report.about(path).catching():
+                if (real := (self._home / path).resolve()) in above:
+                    raise Unusable("It is a link to a folder that holds it. Remove it.")
+                for child in self._files.children(path[:-1]):
+                    # Office keeps `~$name` beside a file that is open.
+                    if not basename(child.rstrip("/")).startswith((".", "~$")):
+                        yield from self._walk(child, (*above, real))
         elif suffix(path) in READERS:
             yield path
         elif suffix(path) not in _PAGE_ASSETS:

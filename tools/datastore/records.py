@@ -36,19 +36,27 @@ def table_rows(text: str) -> Iterator[JsonObject]:
 
 def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    last_line = text.rstrip().count("\n") + 1
-    start = 1
+    lines, start = text.split("\n") if strict else [], 1
     for row in reader:
-        if strict and start < last_line <= reader.line_num and text.count('"') % 2:
-            raise Unusable(f"A quote that opens on line {start} is never closed.")
+        if strict and any("\n" in cell for cell in row):
+            _check_quotes(lines[start - 1 : reader.line_num], delimiter, start)
         if any(cells := [cell.strip() for cell in row]):
             yield start, cells
         start = reader.line_num + 1
 
 
+def _check_quotes(lines: list[str], delimiter: str, start: int) -> None:
+    """A quote that is left open runs on to the next one, and so joins rows."""
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise Unusable(f"A quote that opens on line {start} is not closed at the end of its cell.") from None
+
+
 def _header_position(rows: list[list[str]]) -> int:
     """A title fills fewer cells than nearly every row below it."""
-    filled = [sum(map(bool, cells)) for cells in rows]
+    # Pandas leaves its index column unnamed.
+    filled = [len(cells) if all(cells[1:]) and cells[2:] else sum(map(bool, cells)) for cells in rows]
     usual = sorted(filled)[len(filled) // 2]
     return next(at for at, count in enumerate(filled) if count >= usual or count > max(1, usual / 2 + 0.5))
 
@@ -67,10 +75,21 @@ def json_lines(text: str) -> Iterator[JsonObject]:
             yield _record(_parse(line, f"Line {number}"), f"Line {number}")
 
 
-def json_list(text: str) -> Iterator[JsonObject]:
-    parsed = _parse(text, "The file")
-    for number, item in enumerate(parsed if isinstance(parsed, list) else [parsed], 1):
-        yield _record(item, f"Item {number}")
+def json_file(text: str) -> JsonObject | list[JsonObject]:
+    if isinstance(parsed := _parse(text, "The file"), list):
+        return [_record(item, f"Item {number}") for number, item in enumerate(parsed, 1)]
+    return _record(parsed, "The file")
+
+
+def unwrapped(whole: JsonObject) -> tuple[JsonObject, list[JsonObject]]:
+    """An object's other fields, and the objects in its lists."""
+    outer, items = {}, []
+    for name, value in whole.items():
+        if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+            items += [_record(item, f"An item of {name}") for item in value]
+        else:
+            outer[name] = value
+    return outer, items
 
 
 def _parse(text: str, where: str) -> Json:
