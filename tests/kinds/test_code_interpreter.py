@@ -100,6 +100,20 @@ with open("totals.csv", "w") as file:
         assert content not in kept
 
 
+@pytest.mark.parametrize("series", ["{2023: 3, 2024: 5}", "{'Sales': {2023: 3, 2024: 5}, 'Costs': {2024: 1}}"])
+def test_a_chart_takes_values_by_label(serve, execute, series):
+    client = serve(agent())
+    execute(client, f"chart('bar', {series}, title=None)")
+    svg = ElementTree.fromstring(files_of(client.last)["chart-1.svg"][1])
+    assert [element.text for element in svg.iter() if element.get("class") == "value"][:2] == ["3", "5"]
+    assert {"2023", "2024"} <= {element.text for element in svg.iter()}
+
+
+def test_files_in_two_folders_keep_names_of_their_own(serve, execute):
+    code = "import os\nfor name in 'ab':\n  os.mkdir(name)\n  open(f'{name}/sum.txt', 'w').write(name)"
+    assert [file["name"] for file in execute(serve(agent()), code)["output_files"]] == ["a_sum.txt", "b_sum.txt"]
+
+
 def test_code_reaches_nothing_of_the_host(serve, execute, tmp_path, monkeypatch, api):
     (secret := tmp_path / "private.txt").write_text("host-" + "secret")
     monkeypatch.setenv("PRIVATE", "host-secret")
@@ -140,6 +154,8 @@ def test_nothing_is_left_for_the_next_run(serve, execute):
         ("for n in range(11): open(f'{n}', 'w').write('x')", "may write 10 files"),
         ("chart('line', range(5000))", "at most 2,000 values"),
         ("chart('bar', [1, 2], labels=['a'])", "one value for each"),
+        ("chart('pie', [1, -2], labels='ab')", "no negative values"),
+        ("chart('line', [1, float('nan')])", "a finite number"),
         ("chart('radar', [1])", "kind"),
     ],
 )

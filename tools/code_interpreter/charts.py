@@ -12,6 +12,7 @@ from agent_runtime.definition.shapes import Text
 MAX_POINTS = 2000
 _MAX_DESCRIPTION_BYTES = 200_000
 _TOO_LARGE = f"a chart takes at most {MAX_POINTS:,} values."
+_NOT_A_VALUE = "each value must be a finite number, an (x, y) pair of them, or None for a gap."
 _KINDS = {
     "bar": pygal.Bar,
     "stacked_bar": pygal.StackedBar,
@@ -88,7 +89,9 @@ def _read(description: bytes) -> _Chart:
     try:
         chart = _Chart.model_validate_json(description)
     except ValidationError as error:
-        raise ValueError(explain(error)) from None
+        # Pydantic would list a fault for each type that a value could have had.
+        in_values = error.errors()[0]["loc"][:1] == ("series",)
+        raise ValueError(_NOT_A_VALUE if in_values else explain(error)) from None
     values = [value for series in chart.series.values() for value in series]
     if len(values) + len(chart.series) > MAX_POINTS + 1:
         raise ValueError(_TOO_LARGE)
@@ -101,4 +104,6 @@ def _read(description: bytes) -> _Chart:
         raise ValueError("each series needs one value for each of `labels`.")
     if chart.kind == "pie" and len(chart.series) > 1:
         raise ValueError("a pie chart takes one series.")
+    if chart.kind == "pie" and any(isinstance(value, float) and value < 0 for value in values):
+        raise ValueError("a pie chart takes no negative values.")
     return chart

@@ -28,10 +28,16 @@ _CHART_SUFFIX = ".chart.json"
 # A chart leaves the sandbox as a description in a file, so the limit on files bounds it too.
 _PRELUDE = """
 def chart(kind, series, labels=(), title="", x_title="", y_title=""):
-    import json, os
-    named = series if isinstance(series, dict) else {"": series}
-    described = dict(kind=kind, labels=[str(label) for label in labels], title=title, x_title=x_title, y_title=y_title)
-    described["series"] = {str(name): list(values) for name, values in named.items()}
+    import decimal, json, os
+    if not isinstance(series, dict) or any(isinstance(one, (int, float, decimal.Decimal)) for one in series.values()):
+        series = {"": series}
+    keys = list({key: 0 for values in series.values() if isinstance(values, dict) for key in values})
+    described = dict(kind=kind, title=title or "", x_title=x_title or "", y_title=y_title or "")
+    described["labels"] = [str(label) for label in keys or labels or ()]
+    described["series"] = {
+        str(name): [values.get(key) for key in keys] if isinstance(values, dict) else list(values)
+        for name, values in series.items()
+    }
     number = 1 + len([name for name in os.listdir(".") if name.endswith(".chart.json")])
     with open(f"chart-{number}.chart.json", "w") as file:
         file.write(json.dumps(described, default=float))
@@ -44,6 +50,8 @@ The interpreter runs a subset of Python, for at most {MAX_SECONDS:.0f} seconds.
 Its only modules are math, statistics, decimal, random, json, csv, re, datetime, collections, itertools, functools, \
 bisect, dataclasses, base64, hashlib and unicodedata.
 There is no numpy, pandas, sympy, matplotlib, io, string or fractions, and no yield, del, super() or @property.
+Nor is there sys.exit, OrderedDict, statistics.linear_regression, print(file=), a function as re.sub's replacement, \
+or a subclass of a built-in. A generator expression is built whole, so use a for loop over millions of items.
 Solve equations by formula or numerically. Give csv.reader a list of lines.
 To draw, call the built-in chart(kind, series, labels=[], title="", x_title="", y_title=""):
 chart("bar", {{"Sales": [3, 5]}}, labels=["May", "June"], title="Sales")
@@ -97,14 +105,15 @@ def _with_files(run: Run, folder: Path) -> Run:
     if len(paths) > MAX_FILES:
         return Run(run.printed, TOO_MANY_FILES)
     try:
-        return Run(run.printed, files=[_file(path) for path in paths])
+        return Run(run.printed, files=[_file(path, folder) for path in paths])
     except ValueError as error:
         return Run(run.printed, f"ValueError in chart(): {error}")
 
 
-def _file(path: Path) -> File:
-    if not path.name.endswith(_CHART_SUFFIX):
-        return output_file(path.name, path.read_bytes())
+def _file(path: Path, folder: Path) -> File:
+    name = "_".join(path.relative_to(folder).parts)
+    if not name.endswith(_CHART_SUFFIX):
+        return output_file(name, path.read_bytes())
     from .charts import draw
 
-    return output_file(f"{path.name.removesuffix(_CHART_SUFFIX)}.svg", draw(path.read_bytes()), "image/svg+xml")
+    return output_file(f"{name.removesuffix(_CHART_SUFFIX)}.svg", draw(path.read_bytes()), "image/svg+xml")
