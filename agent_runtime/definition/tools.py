@@ -52,6 +52,8 @@ def read_tool(source: Source, files: AgentFiles, overlay: ToolOverlay, *, in_use
     fault = source.fault
     if not fault and (len(specs) != 1 or not isinstance(spec or {}, dict)):
         fault = "Give the tool one of openApiSpec, functionSpec, dataStoreSpec or connectorSpec, as an object."
+    if misplaced := source.document.keys() & {"authentication", "endUserAuthConfig", "end_user_auth_config"}:
+        fault = fault or f"{min(misplaced)} belongs inside {kind}Spec. Indent it, or move it to the overlay."
     return ToolDefinition(
         source.id,
         source.name,

@@ -331,3 +331,9 @@ def test_the_token_may_come_from_the_payload(serve, use, crm):
 def test_check_explains_and_calls_nothing(tmp_path, crm, spec, message):
     assert message in problems(write_agent(tmp_path, agent(crm.url, spec)))
     assert not crm.requests
+
+
+def test_end_user_auth_beside_the_spec_stops_the_tool(tmp_path, crm):
+    files = agent(crm.url)
+    files["tools/CRM/CRM.json"] |= AS_USER
+    assert "error tools/CRM/CRM.json: endUserAuthConfig belongs inside" in problems(write_agent(tmp_path, files))
