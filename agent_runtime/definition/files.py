@@ -101,6 +101,8 @@ class Folder(AgentFiles):
                 names = [entry.name + "/" * entry.is_dir() for entry in entries if not _hidden(entry.name)]
         except (FileNotFoundError, NotADirectoryError):
             return []
+        except OSError as error:
+            raise Unusable(f"{folder} cannot be read: {error.strerror}.") from None
         return sorted(f"{folder}/{name}".lstrip("/") for name in names)
 
     def read(self, path: str) -> bytes:

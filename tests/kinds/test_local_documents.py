@@ -392,6 +392,19 @@ def test_check_names_a_folder_or_a_file_name_that_cannot_be_read(serve, use, tmp
     assert len(titles(use(serve(agent), "FAQ", {"query": "pay"}))) == 1
 
 
+def test_check_names_a_folder_that_it_may_not_list(tmp_path, monkeypatch):
+    agent, listing = write_agent(tmp_path, faq({"shop.md": SHOP, "locked/a.md": "A."})), os.scandir
+
+    # Permissions do not stop root, whom tests may run as.
+    def refusing(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return listing(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert "error faq/locked/: faq/locked cannot be read: Permission denied" in problems(agent)
+
+
 @pytest.mark.parametrize(
     ("overlay", "message"),
     [
