@@ -107,7 +107,7 @@ def _markdown(path: str, content: bytes) -> Iterator[Passage]:
     lines, tokens = text.split("\n"), _markdown_parser().parse(text)
     sections, level, heading, start = [], 0, "", 0
     for position, token in enumerate(tokens):
-        if token.type == "html_block" and token.map:
+        if token.type == "html_block" and token.map and "<!--" in token.content:
             first, end = token.map
             # As many lines as before, since the tokens count them.
             lines[first:end] = [_COMMENT.sub("", "\n".join(lines[first:end])), *[""] * (end - first - 1)]
