@@ -70,6 +70,10 @@ def test_answers_with_no_model_call_of_its_own(serve, use, arguments):
     assert result == {"output": {"answer": hours, "snippets": [snippet]}}
 
 
+def test_a_misspelt_filter_searches_nothing(serve, use):
+    assert "filters" in use(serve(faq(PLANS_FILE)), "FAQ", {"query": "roaming", "filters": "live = true"})["error"]
+
+
 @pytest.mark.parametrize("query", ["capital of France", "Do you sell gift cards?", "what is it", " ", 'title:" AND (*'])
 def test_with_no_answer_the_fallback_is_the_reply(serve, gemini, query):
     gemini.will(call("FAQ", query=query, fallback="Sorry, I *don't* know."))
@@ -358,6 +362,7 @@ def test_check_names_each_document_that_is_left_out(serve, use, tmp_path):
         "rows.jsonl": '{"text": "a"}\n{oops',
         "bad.pdf": "not a PDF",
         "scan.pdf": pdf(""),
+        "mixed.pdf": pdf("Cover", "", ""),
         "lost.jsonl": '{"content": {"uri": "gs://b/gone.pdf"}}',
         "letter.docx": "x",
     }
@@ -373,6 +378,7 @@ def test_check_names_each_document_that_is_left_out(serve, use, tmp_path):
         "error faq/rows.jsonl: Line 2 is not JSON",
         "error faq/bad.pdf: The PDF cannot be read",
         "warning faq/scan.pdf: The file holds no text",
+        "warning faq/mixed.pdf: 2 of its parts hold no text to search, first mixed.pdf#page=2",
         "error faq/lost.jsonl: gs://b/gone.pdf is not among",
         "warning faq/letter.docx: It is not searched",
     ]:

@@ -19,9 +19,12 @@ def read_passages(contents: Mapping[str, bytes], report: Report) -> Iterator[Pas
     by_file: dict[str, list[Passage]] = {}
     for path, content in contents.items():
         with (about := report.about(path)).catching():
-            by_file[path] = list(READERS[suffix(path)](path, content)) if content.strip() else []
+            read = list(READERS[suffix(path)](path, content)) if content.strip() else []
+            by_file[path] = [passage for passage in read if passage.text or passage.describes]
             if not by_file[path]:
                 about.warn("The file holds no text to search. A scan needs OCR, and a table needs a header row.")
+            elif empty := [passage.uri for passage in read if not (passage.text or passage.describes)]:
+                about.warn(f"{len(empty)} of its parts hold no text to search, first {empty[0]}. A scan needs OCR.")
         # Without their fields, those documents would pass a filter that is meant to hide them.
         if path not in by_file and _DESCRIBING.search(content):
             raise Unusable(

@@ -157,7 +157,8 @@ def _pdf(path: str, content: bytes) -> Iterator[Passage]:
     except Exception as error:  # A damaged file can make pypdf raise nearly anything.
         raise Unusable(f"The PDF cannot be read ({error}). Save it again, without a password.") from None
     for number, text in enumerate(pages, 1):
-        yield from _sections(path, {"title": title, "uri": f"{path}#page={number}"}, [(0, "", text)])
+        uri = f"{path}#page={number}"
+        yield from list(_sections(path, {"title": title, "uri": uri}, [(0, "", text)])) or [Passage(title, uri, "")]
 
 
 def _rows(read: Callable[[str], Iterator[JsonObject]]) -> Callable[[str, bytes], Iterator[Passage]]:

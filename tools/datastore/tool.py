@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _INPUT = {
     "type": "object",
     "required": ["query"],
+    # A misspelt `filter` must not search everything.
+    "additionalProperties": False,
     "properties": {
         "query": {"type": "string", "maxLength": 4000, "description": "The question, complete in itself."},
         "filter": {
