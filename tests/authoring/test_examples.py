@@ -65,7 +65,7 @@ def test_an_edit_changes_only_its_own_line(bench, folder):
     draft = open_example(bench.agent, "Shop", FILE)
     search = replace(draft.example.actions[1], input={"limit": 3, "sold": False})
     save_example(bench, edited(draft, [0, (1, search), 2]))
-    assert (folder / FILE).read_text() == BUY.replace("{limit: 2} ", "{limit: 3, sold: false}")
+    assert (folder / FILE).read_text() == BUY.replace("{limit: 2}", "{limit: 3, sold: false}")
 
 
 def test_comments_move_with_their_actions(bench, folder):
@@ -75,7 +75,7 @@ def test_comments_move_with_their_actions(bench, folder):
         "",
         "  # Name the pet.",
         "  - agent: We have Rex.",
-        "  - user: yes",
+        "  - user: 'yes'",
         "  # The customer opens.",
         "  - user: Any cheap pets?",
         "# Still open.",
@@ -103,7 +103,58 @@ def test_yaml_as_people_lay_it_out(bench, folder, text):
     assert content.count("\r\n") == (content.count("\n") if "\r\n" in text else 0)
 
 
-_TEXT = st.text(st.characters(codec="utf-8"), max_size=12) | st.sampled_from(["no", "1e3", "~", "- a", "a\n", "12:30"])
+ONE = "actions:\n- user: a\n"
+USE = "actions:\n- tool: Pets\n  action: getPet\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "old", "new"),
+    [
+        (f"description: x\n# Kept.\n{ONE}", {"description": ""}, "description: x\n", ""),
+        (f"description: >  # Kept.\n  x\n\n# Kept.\n{ONE}", {"description": "y"}, ">  # Kept.\n  x", "y  # Kept."),
+        (f"description: x  # Kept.\n{ONE}", {"description": "y\nz"}, "x  # Kept.", "|-  # Kept.\n  y\n  z"),
+        (f"playbookInput:\n    summary: x  # Kept.\n    # Kept.\n{ONE}", {"input_summary": "y"}, ": x", ": y"),
+        (f"playbookInput:\n  parameters:\n    a: 1  # Kept.\n{ONE}", {"inputs": {"a": True}}, ": 1", ": true"),
+        (f"\ufeff# Kept.\n---\n{ONE}...\n", {"text": "b"}, "user: a", "user: b"),
+        (f"at: 2024-01-01T10:00:00.120Z\nnot: 2024-13-45\nis: True\n{ONE}", {"text": "b"}, "user: a", "user: b"),
+        (f"{USE}  input: {{tel: +15551234}}\n  output: 1\n", {"output": 2}, "output: 1", "output: 2"),
+        (f"x: &x [1]\n{USE}  output: *x\n", {"action": "searchPets"}, "getPet", "searchPets"),
+        (f"{USE}  output:\n  - a\n  - b\n  # Kept.\n  note: x\n", {"output": ["a"]}, "  - b\n", ""),
+        (f"{USE}  output: 404 Not Found\n", {"error": "Down"}, "output: 404 Not Found", "error: Down"),
+    ],
+)
+def test_the_rest_of_the_file_stays_byte_for_byte(bench, folder, text, fields, old, new):
+    (folder / FILE).write_bytes(text.encode())
+    draft = open_example(bench.agent, "Shop", FILE)
+    [action] = draft.example.actions
+    of_action = all(hasattr(action, name) for name in fields)
+    save_example(bench, edited(draft, [(0, replace(action, **fields))]) if of_action else edited(draft, **fields))
+    assert (folder / FILE).read_bytes().decode() == text.replace(old, new)
+
+
+def test_an_edit_that_would_lose_a_comment_is_refused(bench, folder):
+    (folder / FILE).write_text(text := "actions: [\n  # Kept.\n  {user: a}]\n")
+    with pytest.raises(FailedPrecondition, match="comment between brackets"):
+        save_example(bench, edited(open_example(bench.agent, "Shop", FILE), [0, AgentUtterance("b")]))
+    assert (folder / FILE).read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("action", "fields"),
+    [
+        ({"toolUse": {"tool": "Pets", "outputActionParameters": {"404": "No."}}}, {"error": None, "output": {"id": 1}}),
+        ({"playbookInvocation": {"playbook": "Payment", "inputActionParameters": {"amount": 1}}}, {"inputs": {}}),
+        ({"flowInvocation": {"flow": "F", "playbookInput": {"parameters": {"a": 1}}}}, {"inputs": {"a": 2}}),
+    ],
+)
+def test_an_edit_is_not_hidden_by_what_it_replaces(bench, folder, action, fields):
+    (folder / (file := "playbooks/Shop/examples/old.json")).write_text(json.dumps({"actions": [action]}))
+    draft = open_example(bench.agent, "Shop", file)
+    draft = edited(draft, [(0, replace(draft.example.actions[0], **fields))])
+    assert without_statuses(save_example(bench, draft).example.actions) == without_statuses(draft.example.actions)
+
+
+_TEXT = st.text(st.characters(codec="utf-8"), max_size=12) | st.sampled_from(["no", "1e+3", "~", "- a", "a\n", "12:30"])
 _DATA = st.recursive(
     _TEXT | st.integers(-(10**17), 10**17) | st.booleans(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_TEXT, inner, max_size=3),
@@ -112,13 +163,14 @@ _DATA = st.recursive(
 
 
 @settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(_TEXT, _DATA)
-def test_any_text_and_data_read_back(bench, folder, text, data):
+@given(st.lists(st.tuples(_TEXT, _DATA), min_size=2, max_size=2))
+def test_any_text_and_data_read_back(bench, folder, edits):
     (folder / FILE).write_text(BUY)
-    draft = open_example(bench.agent, "Shop", FILE)
-    search = replace(draft.example.actions[1], output=data)
-    draft = edited(draft, [(0, UserUtterance(text)), (1, search), AgentUtterance(text), search], description=text)
-    assert save_example(bench, draft).example == draft.example
+    for text, data in edits:
+        draft = open_example(bench.agent, "Shop", FILE)
+        search = replace(draft.example.actions[1], output=data)
+        draft = edited(draft, [(0, UserUtterance(text)), (1, search), AgentUtterance(text), search], description=text)
+        assert save_example(bench, draft).example == draft.example
 
 
 def test_every_example_of_a_real_export_takes_an_edit_and_loses_nothing(bench_for, tmp_path):

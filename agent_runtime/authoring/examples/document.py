@@ -1,5 +1,8 @@
 """An edited example as its file's data. Only what was edited changes, so fields that we do not know stay."""
 
+from http import HTTPStatus
+from typing import NamedTuple
+
 from ...definition.actions import AgentUtterance, ConversationAction, EventRaised, Handover, ToolUse, UserUtterance
 from ...definition.agent import Agent
 from ...definition.examples import Example
@@ -7,7 +10,7 @@ from ...definition.shapes import State
 from ...ports import Json, JsonObject
 
 _SHORT_KEYS = ("user", "agent", "event", "tool")
-# Other names that the loader reads for a field. They go when the field is edited, lest a stale one be read.
+# Other names that the loader reads for a field. An edit keeps one, lest a stale one be read.
 _ALSO_CALLED = {
     "precedingConversationSummary": ("summary",),
     "executionSummary": ("summary",),
@@ -21,6 +24,21 @@ _ALSO_CALLED = {
 
 class _Fields(JsonObject):
     """An object of the file format, edited field by field. A plain dict is the author's data, replaced whole."""
+
+
+class _Copy(NamedTuple):
+    """A second place where the loader looks for a value. It is kept in step, but never added."""
+
+    value: Json
+
+
+def same(one: Json, other: Json) -> bool:
+    """As `==`, except that `true` is not `1`."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+    if isinstance(one, list | _Copy) and isinstance(other, list | _Copy):
+        return len(one) == len(other) and all(map(same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 def edited_header(document: JsonObject, before: Example | None, after: Example) -> JsonObject:
@@ -37,24 +55,29 @@ def edited_action(item: JsonObject, before: ConversationAction, after: Conversat
     """The action keeps the form, short or long, that its file gave it."""
     short = any(key.lower() in _SHORT_KEYS and not isinstance(value, dict) for key, value in item.items())
     old, new = _action(before, agent, short), _action(after, agent, short)
-    if old.keys() == new.keys() and _spelling(item, next(iter(new))):
-        return _edited(item, old, new)
-    return new_action(after, agent, short=short)
+    if old.keys() != new.keys() or not _spelling(item, next(iter(new))):
+        return new_action(after, agent, short=short)
+    if old.get("error") != new.get("error"):
+        # The file may have given that error as the output.
+        del old["output"]
+    return _edited(item, old, new)
 
 
 def _edited(document: JsonObject, before: _Fields, after: _Fields) -> JsonObject:
     edited = dict(document)
     for field, value in after.items():
-        # A playbook's output may repeat its state. That copy is kept in step, but never added.
-        if value == before.get(field) or (field == "state" and field not in edited):
+        present = [key for name in (field, *_ALSO_CALLED.get(field, ())) if (key := _spelling(edited, name))]
+        if (field in before and same(value, before[field])) or (isinstance(value, _Copy) and not present):
             continue
-        key, new = _spelling(edited, field) or field, value
+        # A list is an older export's form of a map, which went by another name.
+        key = next((key for key in present if not isinstance(edited[key], list)), _spelling(edited, field) or field)
+        new = value.value if isinstance(value, _Copy) else value
         if isinstance(value, _Fields):
             inner = edited.get(key)
             inner, was = (inner, before.get(field)) if isinstance(inner, dict) else ({}, None)
             new = _edited(inner, was or _Fields(), value) or None
-        for name in _ALSO_CALLED.get(field, ()):
-            edited.pop(_spelling(edited, name), None)
+        for stale in set(present) - {key}:
+            del edited[stale]
         if new is None:
             edited.pop(key, None)
         else:
@@ -84,7 +107,7 @@ def _input(of: Example | Handover) -> _Fields:
 
 
 def _output(of: Example | Handover) -> _Fields:
-    state = of.state and of.state.value
+    state = _Copy(of.state and of.state.value)
     return _Fields(executionSummary=of.output_summary or None, actionParameters=of.outputs or None, state=state)
 
 
@@ -117,7 +140,9 @@ def _action(action: ConversationAction, agent: Agent, short: bool) -> _Fields:
 def _tool_use(use: ToolUse, agent: Agent) -> _Fields:
     tool = agent.tools.get(use.tool)
     is_function = tool is not None and tool.kind == "function"
-    output: Json = {"functionParameter" if is_function else str(use.status or 200): use.output}
+    # An output under the status of the failure that it replaces would be read as that failure.
+    status = use.status if use.status and use.status < HTTPStatus.BAD_REQUEST else 200
+    output: Json = {"functionParameter" if is_function else str(status): use.output}
     return _Fields(
         tool=use.tool,
         action=use.action,
@@ -127,18 +152,21 @@ def _tool_use(use: ToolUse, agent: Agent) -> _Fields:
 
 
 def _handover(handover: Handover) -> _Fields:
+    inputs, outputs = handover.inputs or None, handover.outputs or None
     if handover.target == "playbook" and not handover.transition:
         return _Fields(
             playbook=handover.name,
             playbookInput=_input(handover),
             playbookOutput=_output(handover),
             playbookState=_state(handover.state),
+            inputActionParameters=_Copy(inputs),
+            outputActionParameters=_Copy(outputs),
         )
     return _Fields(
         {handover.target: handover.name},
-        playbookInput=_Fields(precedingConversationSummary=handover.input_summary or None),
-        playbookOutput=_Fields(executionSummary=handover.output_summary or None),
-        inputActionParameters=handover.inputs or None,
-        outputActionParameters=handover.outputs or None,
+        playbookInput=_Fields(_input(handover), actionParameters=_Copy(inputs)),
+        playbookOutput=_Fields(_output(handover), actionParameters=_Copy(outputs)),
+        inputActionParameters=inputs,
+        outputActionParameters=outputs,
         flowState=_state(handover.state),
     )

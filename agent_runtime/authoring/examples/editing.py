@@ -1,13 +1,13 @@
 """Opens, saves and deletes examples."""
 
 import json
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from posixpath import dirname, splitext
 
 from pydantic import ValidationError
-from ruamel.yaml.error import YAMLError
 
 from ...definition.actions import ConversationAction, Handover, ToolUse
 from ...definition.agent import Agent
@@ -20,7 +20,7 @@ from ...errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
 from ...ports import Json, JsonObject
 from .. import saving
 from ..workbench import Workbench, find
-from .document import edited_action, edited_header, new_action
+from .document import edited_action, edited_header, new_action, same
 from .yaml_text import edited_yaml
 
 
@@ -68,7 +68,7 @@ def save_example(bench: Workbench, draft: Draft) -> Draft:
         old = saving.read_unchanged(agent, file, draft.version)
     try:
         content = _edited(agent, file, old, example, draft.origins if old else ())
-    except (Unusable, ValidationError, YAMLError, UnicodeError) as error:
+    except (Unusable, ValidationError, UnicodeError) as error:
         raise FailedPrecondition(f"{file} cannot take this edit, so it was left alone. {explain(error)}") from None
     saving.write(agent, file, content, draft.version)
     return open_example(agent, playbook.name, file)
@@ -92,15 +92,18 @@ def _edited(agent: Agent, file: str, old: bytes, example: Example, origins: Sequ
         for action, origin in zip(example.actions, origins, strict=True)
     ]
     edited = edited_header(document, before, example) | {"actions": actions}
-    if old and edited == document:
+    if old and same(edited, document):
         return old
+    # With its byte order mark, if it has one.
+    encoding = json.detect_encoding(old)
+    old_text = old.decode(encoding)
     if is_json:
         text = json.dumps(edited, indent=2, ensure_ascii=False) + "\n"
     else:
-        old_text = old.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n") + "\n"
-        text = edited_yaml(old_text, document, edited, [None if at is None else positions[at] for at in origins])
-    content = (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()
-    if _parse(file, content) != edited:
+        lines = re.sub(r"\r\n?", "\n", old_text).removesuffix("\n") + "\n"
+        text = edited_yaml(lines, document, edited, [None if at is None else positions[at] for at in origins])
+    content = (text.replace("\n", "\r\n") if "\r\n" in old_text else text).encode(encoding)
+    if not same(_parse(file, content), edited):
         raise Unusable("Its layout would change what it says. Edit it by hand.")
     return content
 

@@ -1,132 +1,160 @@
-"""Edits an example's YAML so that its comments and layout stay.
+"""Edits an example's YAML as text. What did not change is not written again, so its comments and layout stay."""
 
-ruamel hangs a comment on the value before it, so moving or deleting an action would take the next one's comment along.
-Each action is therefore cut out as text, with the comment above it, and is edited on its own.
-"""
-
-import io
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq, TaggedScalar
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+import yaml
 
+from ...definition.problems import Unusable
 from ...ports import Json, JsonObject
+from .document import same
+from .yaml_style import as_yaml
 
-_SLOT = "agent-runtime-actions-slot"
-_SHORT_ENOUGH_FOR_A_LINE = 80
+# Replaces the text from one offset to another.
+_Splice = tuple[int, int, str]
+_DASH = re.compile(r"^( *)-", re.MULTILINE)
+_COMMENT_BESIDE_KEY = re.compile(r" *:( +[|>][-+0-9]*)?(?P<comment>[ \t]+#.*)")
+
+
+@dataclass(slots=True)
+class _Node:
+    start: int
+    end: int
+    column: int
+    # A scalar's text.
+    value: str = ""
+    # One entry to a line or more, so that each can be edited alone.
+    is_block: bool = False
+    # A list's items, or a mapping's keys and values in turn.
+    children: list["_Node"] = field(default_factory=list)
 
 
 def edited_yaml(text: str, before: JsonObject, after: JsonObject, origins: Sequence[int | None]) -> str:
-    """`origins` gives, for each of the actions in `after`, its position in `before`."""
-    rest, blocks = _cut_out_actions(text)
-    header = _yaml().load(rest) or CommentedMap()
-    _patch(header, before | {"actions": None}, after | {"actions": None})
-    if not after["actions"] or not blocks or rest == text:
-        header["actions"] = [_SLOT] if after["actions"] else []
-    actions = [
-        _dump([_styled(action, block=True)])
-        if origin is None
-        else _edited_block(blocks[origin], before["actions"][origin], action)
-        for origin, action in zip(origins, after["actions"], strict=True)
-    ]
-    header.fa.set_block_style()
-    return _dump(header, indent=True).replace(f"  - {_SLOT}\n", textwrap.indent("".join(actions), "  "))
+    """`text` ends in a newline. `origins` gives, for each of the actions in `after`, its position in `before`."""
+    if not before:
+        return text.lstrip("\n") + as_yaml(after)
+    root, editor = _outline(text), _Editor(text)
+    if root.is_block:
+        return editor.spliced(0, len(text), editor.mapping(root, before, after, origins))
+    editor.check_no_comment_inside(root)
+    return editor.spliced(0, len(text), [(root.start, root.end, as_yaml(after).removesuffix("\n"))])
 
 
-def _cut_out_actions(text: str) -> tuple[str, list[str]]:
-    """The document with a slot in place of its actions, and each action as a list of one."""
-    document = _yaml().load(text)
-    actions = document.get("actions") if document else None
-    if not actions or actions.fa.flow_style():
-        return text, [_dump([action]) for action in actions or ()]
-    lines = text.splitlines(keepends=True)
-    dashes = [
-        next(at for at in range(actions.lc.item(position)[0], -1, -1) if re.match(r"\s*-(\s|$)", lines[at]))
-        for position in range(len(actions))
-    ]
-    margin = lines[dashes[0]].index("-")
-    later_keys = (line for key in document if (line := document.lc.key(key)[0]) > dashes[-1])
-    end = _with_comments_above(lines, next(later_keys, len(lines)), 0)
-    starts = [_with_comments_above(lines, dash, margin) for dash in dashes]
-    blocks = [
-        re.sub(rf"(?m)^ {{0,{margin}}}", "", "".join(lines[start:stop]))
-        for start, stop in zip(starts, [*starts[1:], end], strict=True)
-    ]
-    return "".join([*lines[: starts[0]], f"  - {_SLOT}\n", *lines[end:]]), blocks
+def _outline(text: str) -> _Node:
+    """Where each value is. The parser's events are used because an alias has no node of its own."""
+    open_nodes = [_Node(0, 0, 0)]
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        start, end, column = event.start_mark.index, event.end_mark.index, event.start_mark.column  # type: ignore[union-attr]
+        if isinstance(event, yaml.NodeEvent):
+            # A block of text takes in the line breaks after it.
+            node = _Node(start, start + len(text[start:end].rstrip(" \n")), column)
+            open_nodes[-1].children.append(node)
+            if isinstance(event, yaml.ScalarEvent):
+                node.value = event.value
+            elif isinstance(event, yaml.CollectionStartEvent):
+                node.is_block = not event.flow_style
+                open_nodes.append(node)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            node = open_nodes.pop()
+            node.end = node.children[-1].end if node.is_block else end
+            # An empty or very long key is written after a `?`, with its value on another line.
+            node.is_block &= not any(text.endswith("? ", 0, child.start) for child in node.children)
+    return open_nodes[0].children[0]
 
 
-def _with_comments_above(lines: list[str], line: int, margin: int) -> int:
-    """A `#` that is indented further belongs to the action before, or is part of its text."""
-    while re.match(rf" {{0,{margin}}}#|\s*$", lines[line - 1]):
-        line -= 1
-    return line
+class _Editor:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def spliced(self, start: int, stop: int, splices: Iterable[_Splice]) -> str:
+        """That part of the text, with the splices made. They come in order."""
+        pieces = []
+        for first, last, new in splices:
+            pieces += [self._text[start:first], new]
+            start = last
+        return "".join([*pieces, self._text[start:stop]])
+
+    def mapping(
+        self, node: _Node, before: JsonObject, after: JsonObject, origins: Sequence[int | None] | None = None
+    ) -> Iterator[_Splice]:
+        keys, values = node.children[::2], node.children[1::2]
+        changed = {name: new for name, new in after.items() if name not in before or not same(before[name], new)}
+        for key, value in zip(keys, values, strict=True):
+            if key.value in before and key.value not in after:
+                yield self._removal(key, value)
+            if key.value not in changed:
+                continue
+            old, new = before[key.value], changed.pop(key.value)
+            if _is_block_of(dict, value, old, new):
+                yield from self.mapping(value, old, new)
+            elif _is_block_of(list, value, old, new):
+                yield self._items(key, value, old, new, origins if key.value == "actions" else None)
+            else:
+                yield self._replacement(key, value, new)
+        if changed:
+            end = self._next_line(node.end)
+            yield end, end, _indented(as_yaml(changed), keys[0].column)
+
+    def _items(
+        self, key: _Node, node: _Node, before: list[Json], after: list[Json], origins: Sequence[int | None] | None
+    ) -> _Splice:
+        """Each item is cut out with the comments above it, so that they move or go with it."""
+        dashes = [next(_DASH.finditer(self._text, previous.end)) for previous in (key, *node.children[:-1])]
+        margin = len(dashes[0][1])
+        # A comment that is indented further than the dash belongs to the item before.
+        own_comments = re.compile(rf"( {{{margin + 1},}}#.*\n)*")
+        ends = [next(own_comments.finditer(self._text, self._next_line(item.end))).end() for item in node.children]
+        cuts = list(pairwise([self._next_line(key.end), *ends]))
+
+        def written(origin: int | None, new: Json) -> str:
+            fresh = _indented(as_yaml([new]), margin)
+            if origin is None or origin >= len(before):
+                return fresh
+            item, old = node.children[origin], before[origin]
+            if same(old, new):
+                return self.spliced(*cuts[origin], [])
+            if _is_block_of(dict, item, old, new):
+                return self.spliced(*cuts[origin], self.mapping(item, old, new))
+            return self.spliced(*cuts[origin], [self._over(dashes[origin].start(), item, fresh)])
+
+        return cuts[0][0], ends[-1], "".join(map(written, origins or range(len(after)), after))
+
+    def _replacement(self, key: _Node, value: _Node, new: Json) -> _Splice:
+        written = _indented(as_yaml({key.value: new}), key.column).lstrip(" ")
+        if value.end > self._next_line(key.end) and (beside := _COMMENT_BESIDE_KEY.match(self._text, key.end)):
+            written = written.replace("\n", f"{beside['comment']}\n", 1)
+        return self._over(key.start, value, written)
+
+    def _over(self, start: int, old: _Node, written: str) -> _Splice:
+        """A comment after the old value goes on the first line, where it cannot become part of a block of text."""
+        self.check_no_comment_inside(old)
+        end = self._next_line(old.end)
+        return start, end, written.replace("\n", self._text[old.end : end], 1)
+
+    def _removal(self, key: _Node, value: _Node) -> _Splice:
+        line, end = key.start - key.column, self._next_line(value.end)
+        shares_line_with_dash = self._text[line : key.start].strip()
+        return (key.start, end, "\n") if shares_line_with_dash else (line, end, "")
+
+    def check_no_comment_inside(self, node: _Node) -> None:
+        """What is in brackets is written afresh, which would lose one."""
+        if node.children and not node.is_block:
+            edges = [node.start, *(edge for child in node.children for edge in (child.start, child.end)), node.end]
+            if any("#" in self._text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)):
+                raise Unusable("It would lose a comment between brackets. Move that out, or edit the file by hand.")
+            for child in node.children:
+                self.check_no_comment_inside(child)
+
+    def _next_line(self, offset: int) -> int:
+        return self._text.index("\n", offset) + 1
 
 
-def _edited_block(block: str, before: Json, after: JsonObject) -> str:
-    if before == after:
-        return block
-    items = _yaml().load(block)
-    _patch(items[0], before, after)
-    return _dump(items)
+def _is_block_of(kind: type, node: _Node, old: Json, new: Json) -> bool:
+    return node.is_block and isinstance(old, kind) and isinstance(new, kind) and bool(new)
 
 
-def _patch(node: Json, before: Json, after: Json) -> None:
-    """Make a mapping or a list hold `after`, touching only what differs from `before`."""
-    if isinstance(after, list):
-        del node[len(after) :]
-        node.extend(map(_styled, after[len(before) :]))
-        pairs = list(zip(range(len(after)), before, after, strict=False))
-    else:
-        # To the loader every key is text, while ruamel reads `200:` as a number.
-        keys = {str(key): key for key in node}
-        for name in before.keys() - after.keys():
-            del node[keys[name]]
-        for position, name in enumerate(after):
-            if name not in before:
-                node.insert(position, name, _styled(after[name]))
-        pairs = [(keys.get(name, name), before[name], after[name]) for name in after if name in before]
-    for key, old, new in pairs:
-        if repr(old) == repr(new):
-            continue
-        if type(old) is type(new) and isinstance(new, dict | list) and old and new:
-            _patch(node[key], old, new)
-        else:
-            node[key] = _styled(new)
-
-
-def _styled(value: Json, *, block: bool = False) -> Json:
-    """As a person would write it: short data on one line, and text of several lines as a block."""
-    if isinstance(value, str) and "\n" in value:
-        plain = value == value.strip() and value.replace("\n", "").isprintable() and " \n" not in value
-        return LiteralScalarString(value) if plain and block else DoubleQuotedScalarString(value)
-    if isinstance(value, int) and abs(value) >= 10**18:
-        # The loader takes so long a number for text, unless it is tagged.
-        return TaggedScalar(str(value), style='"', tag="tag:yaml.org,2002:int")
-    if not isinstance(value, dict | list):
-        return value
-    block = block or len(repr(value)) > _SHORT_ENOUGH_FOR_A_LINE
-    inner = {
-        key: _styled(item, block=block and isinstance(item, str))
-        for key, item in (value.items() if isinstance(value, dict) else enumerate(value))
-    }
-    node = CommentedMap(inner) if isinstance(value, dict) else CommentedSeq(inner.values())
-    if not block:
-        node.fa.set_flow_style()
-    return node
-
-
-def _yaml() -> YAML:
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 10_000
-    return yaml
-
-
-def _dump(node: Json, *, indent: bool = False) -> str:
-    yaml, text = _yaml(), io.StringIO()
-    if indent:
-        yaml.indent(sequence=4, offset=2)
-    yaml.dump(node, text)
-    return text.getvalue()
+def _indented(text: str, columns: int) -> str:
+    return textwrap.indent(text, " " * columns, lambda line: line != "\n")
