@@ -95,6 +95,17 @@ async def test_a_task_starts_from_its_examples_input(replay, gemini):
     assert all(text in str(gemini.prompts) for text in ("Wants Rex.", "55", "Take payment."))
 
 
+async def test_what_the_session_fills_is_not_asked_of_the_model(replay, files, gemini):
+    session = {"name": "session", "in": "query", "schema": {"$ref": "@dialogflow/sessionId"}}
+    tier = {"name": "tier", "in": "query", "schema": {"type": "string", "x-agent-input-parameter": "tier"}}
+    files["tools/Pets/schema.yaml"]["paths"]["/pets"]["get"]["parameters"] += [session, tier]
+    use = {"tool": "Pets", "action": "searchPets", "input": {"limit": 2, "session": "s-1", "tier": "gold"}}
+    added = case(("Pets?", {}), expectedTestCaseResult={"expectedActions": [use]})
+    added["playbooks/Shop/examples/sale.yaml"] = {"actions": [{"user": "Pets?"}, use, {"agent": "None."}]}
+    gemini.otherwise = lambda body: "None." if "functionResponse" in str(body["contents"][-1]) else call("searchPets")
+    assert list(map(differences, await replay(added))) == [[("arguments", "limit = 2", "limit = nothing")]] * 2
+
+
 async def test_a_tasks_outputs_are_part_of_its_final_state(replay, gemini):
     example = {"actions": [{"user": "Card."}], "playbookOutput": {"parameters": {"receipt": "r1", "undeclared": 1}}}
     gemini.will(call("finish_playbook", state="OK", summary="Paid.", parameters={"receipt": "r2"}))

@@ -7,14 +7,15 @@ from ...definition.actions import AgentUtterance, ConversationAction, EventRaise
 from ...definition.examples import Example
 from ...definition.shapes import State
 from ...ports import JsonObject
-from ...prompts.catalog import Catalog
+from ...prompts.catalog import Actions, Catalog
 from ...prompts.controls import FINISH
 from ...prompts.shots import shot
 from ..examples.rehearsal import Called, Rehearsal
+from .bindings import without_bound_values
 from .scores import Exchange, Outcome, arguments_of, label, labels, line, take_match, turn_name
 
 
-async def replay_example(rehearsal: Rehearsal, example: Example, outcome: Outcome) -> None:
+async def replay_example(rehearsal: Rehearsal, example: Example, offered: Actions, outcome: Outcome) -> None:
     actions = [_as_declared(action, rehearsal.catalog) for action in example.actions if line(action)]
     finish = _finish_call(example, rehearsal.catalog)
     # A turn is what follows an input, or what the playbook does before the first one.
@@ -22,7 +23,8 @@ async def replay_example(rehearsal: Rehearsal, example: Example, outcome: Outcom
     spans = [(start, stop - 1) for start, stop in pairwise([*starts, len(actions) + 1])]
     turns = [(start, stop) for start, stop in spans if start < stop or (finish and 0 < start == len(actions))]
     for number, (start, stop) in enumerate(turns, 1):
-        heard, recorded = line(actions[start - 1]) if start else "", actions[start:stop]
+        heard = line(actions[start - 1]) if start else ""
+        recorded = [without_bound_values(action, offered) for action in actions[start:stop]]
         is_last, where = stop == len(actions), turn_name(number, heard)
         recording = _Recording(recorded, open_ended=is_last and not finish)
         replayed = await rehearsal.turn(actions[:start], recording.answer)

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from ...definition.agent import Agent
 from ...definition.examples import Example
-from ...definition.playbooks import Playbook
 from ...definition.problems import Unusable, explain
 from ...definition.shapes import Index
 from ...engine.playbooks import Playbooks
@@ -61,10 +60,15 @@ class Evaluation:
     def _all_jobs(self, agent: Agent) -> Iterator[_Job]:
         examples = [(playbook, example) for playbook in agent.playbooks.values() for example in playbook.examples]
         offline = Offline(self._bench, self._agent)
-        driver = Playbooks(self._agent, offline.runtime.toolbox.actions)
+        offered = offline.runtime.toolbox.actions
+        driver = Playbooks(self._agent, offered)
+
+        async def replay(playbook: str, example: Example, outcome: Outcome) -> None:
+            rehearsal = Rehearsal(self._bench, driver, self._agent.playbooks[playbook], example)
+            await replay_example(rehearsal, example, offered, outcome)
+
         for playbook, example in examples:
-            replay = partial(self._replay_example, driver, self._agent.playbooks[playbook.name], example)
-            yield _Job(Outcome(example.name, example.file, playbook.name), replay)
+            yield _Job(Outcome(example.name, example.file, playbook.name), partial(replay, playbook.name, example))
         loaded = {example.file for _, example in examples}
         for playbook in agent.playbooks.values():
             for file in agent.files.documents(examples_folder(agent, playbook)):
@@ -72,9 +76,6 @@ class Evaluation:
                     yield _Job(Outcome(case_name(agent, file), file, playbook.name), _unreadable)
         for file in case_files(agent):
             yield _Job(Outcome(case_name(agent, file), file, TEST_CASES), partial(replay_case, offline))
-
-    async def _replay_example(self, driver: Playbooks, playbook: Playbook, example: Example, outcome: Outcome) -> None:
-        await replay_example(Rehearsal(self._bench, driver, playbook, example), example, outcome)
 
 
 def _without_examples(agent: Agent) -> Agent:

@@ -19,6 +19,7 @@ from ...ports import JsonObject
 from ...sessions.results import TurnResult
 from ..examples.editing import names_of
 from ..examples.rehearsal import Called
+from .bindings import without_bound_values
 from .offline import Offline
 from .scores import Aspect, Check, Exchange, Outcome, arguments_of, label, labels, line, take_match, turn_name
 
@@ -88,7 +89,8 @@ async def replay_case(offline: Offline, outcome: Outcome) -> None:
     agent = offline.runtime.agent
     case = _Case.model_validate(agent.files.document(outcome.file))
     actions = (read_action(each, names_of(agent), Report()) for each in case.expected_test_case_result.expected_actions)
-    expected: list[Called] = [action for action in actions if isinstance(action, ToolUse | Handover)]
+    offered = offline.runtime.toolbox.actions
+    expected = [without_bound_values(action, offered) for action in actions if isinstance(action, ToolUse | Handover)]
     session = SessionName(ANY_AGENT, str(uuid.uuid4()))
     offline.recordings[session.id] = list(expected)
     made: list[Called] = []
