@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InvalidArgument
+from ..errors import ApiError, InvalidArgument
 from .common import AgentArgument, ModelOption, OverlayOption, errors, open_workbench, output, printable, read_json
 
 
@@ -42,12 +42,16 @@ def schema(
         failed = any(problem.severity == "error" for problem in problems)
         if not (failed and edit and typer.confirm("Edit it again?", default=True, err=True)):
             break
-    if save and not failed:
-        folder = save_tool(bench, save, text, sample)
-        output.print(printable(f"Saved {folder}. To use it, write ${{TOOL: {save}}} in a playbook's instructions."))
-    else:
+    if failed or not save:
         typer.echo(printable(text), nl=False)
-    raise typer.Exit(1 if failed else 0)
+        raise typer.Exit(1 if failed else 0)
+    try:
+        folder = save_tool(bench, save, text, sample)
+    except ApiError:
+        # It may have been edited, and this is the only copy.
+        typer.echo(printable(text), nl=False)
+        raise
+    output.print(printable(f"Saved {folder}. To use it, write ${{TOOL: {save}}} in a playbook's instructions."))
 
 
 def _edited(text: str) -> str:

@@ -8,9 +8,9 @@ from genson import SchemaBuilder  # type: ignore[import-untyped]
 
 from ...errors import InvalidArgument
 from ...ports import Json, JsonObject
+from ...prompts.schemas import BODY, legal_name
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-BODY = "requestBody"
 _PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
 _IDENTIFIER = re.compile(r"\d+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(api_?|subscription_?)?key|(access_?|api_?|auth_?)?token|(client_?)?secret|password|sig")
@@ -86,7 +86,7 @@ class Call:
                 self.in_path |= {name: fields.pop(name, name) for name in placeholders}
                 segments.append(segment)
             elif segment and (named or _IDENTIFIER.fullmatch(segment)):
-                name = named[0] if named else re.sub(r"\W|s$", "", segments[-1]) + "Id"
+                name = named[0] if named else legal_name(re.sub(r"\W|s$", "", segments[-1]) + "Id", self.in_path)
                 self.in_path[name] = fields.pop(name, _typed(segment))
                 segments.append(f"{{{name}}}")
             else:

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from ...errors import ApiError
 from ...ports import JsonObject, Message, Prompt
-from ...prompts.schemas import legal_name
+from ...prompts.schemas import BODY, legal_name
 from ..workbench import Workbench
-from .sample import BODY, Call, Sample
+from .sample import Call, Sample
 
 _ATTEMPTS = 2
 # It gives no sample answer, since a small model would copy it.
