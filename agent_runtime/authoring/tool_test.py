@@ -5,8 +5,6 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pydantic import SecretStr
-
 from ..api.requests import ANY_AGENT
 from ..definition.actions import ToolUse
 from ..definition.problems import suggestion
@@ -75,7 +73,7 @@ async def try_tool(bench: Workbench, tool: str, name: str, arguments: JsonObject
         language=bench.agent.languages[0],
         deadline=started + bench.settings.turn_timeout,
         parameters=plain,
-        secrets={name: SecretStr(value) for name, value in secrets.items()},
+        secrets=secrets,
         idempotency_key=None if action.effect is Effect.READ else str(uuid.uuid4()),
     )
     result = await bench.runtime.toolbox.run(definition.key, action.name, arguments, context)

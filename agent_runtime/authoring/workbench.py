@@ -1,7 +1,11 @@
 """An agent being worked on: its runtime as of the last load, and the secrets that its author has typed."""
 
 import asyncio
+import re
+from collections.abc import Iterator
 from typing import TypeVar
+
+from pydantic import SecretStr
 
 from ..bootstrap import build_runtime
 from ..definition.agent import Agent
@@ -9,7 +13,7 @@ from ..definition.problems import suggestion
 from ..definition.shapes import Index, Named
 from ..errors import NotFound, SetupError
 from ..ports import JsonObject
-from ..scrubbing import Scrubber
+from ..scrubbing import Scrubber, named_values
 from ..settings import Settings
 from ..toolbox import ToolKinds
 from ..turns.vault import Vault, leaves
@@ -17,7 +21,9 @@ from ..turns.vault import Vault, leaves
 N = TypeVar("N", bound=Named)
 T = TypeVar("T")
 
-_CREDENTIALS = (".apikey", ".token", ".clientsecret", ".password", ".oauthtoken", ".clientkey", ".authorization")
+# These describe a tool's data, where `token` is only the name of a field.
+_SCHEMAS = ("inputSchema", "outputSchema")
+_CREDENTIAL = re.compile(r".*((api|client)[-_]?key|token|secret|password|authorization|\.secret_?headers\..*)")
 
 
 class Workbench:
@@ -43,27 +49,25 @@ class Workbench:
                 return False
             return True
 
-    def split_secrets(self, parameters: JsonObject) -> tuple[JsonObject, dict[str, str]]:
+    def split_secrets(self, parameters: JsonObject) -> tuple[JsonObject, dict[str, SecretStr]]:
         """Session parameters as tools get them: the plain ones, and the secret ones, which are remembered."""
         plain = Vault(self.agent.secret_parameters).public(parameters)
         secret = parameters.keys() - plain.keys()
-        secrets = {path: text for name in secret for path, text in leaves(name.lower(), parameters[name])}
-        self._typed_secrets.update(secrets.values())
+        secrets = {path: SecretStr(text) for name in secret for path, text in leaves(name.lower(), parameters[name])}
+        self._typed_secrets.update(named_values(secrets, self.agent.secret_paths))
         return {name.lower(): value for name, value in plain.items()}, secrets
 
     def without_secrets(self, value: T) -> T:
         """A copy without any secret that was typed, nor any credential from the tools' settings."""
-        agent = self.agent
-        settings = [
-            part
-            for tool in (*agent.tools.values(), *agent.webhooks.values())
-            for key, part in (*tool.spec.items(), *tool.overlay.extra.items())
-            if key in ("authentication", "endUserAuthConfig", "genericWebService")
-        ]
-        credentials = [
-            text for path, text in leaves("", settings) if path.endswith(_CREDENTIALS) and not text.startswith("$")
-        ]
-        return Scrubber([*self._typed_secrets, *credentials])(value)
+        return Scrubber([*self._typed_secrets, *_credentials(self.agent)])(value)
+
+
+def _credentials(agent: Agent) -> Iterator[str]:
+    for tool in (*agent.tools.values(), *agent.webhooks.values()):
+        exported = {key: setting for key, setting in tool.spec.items() if key not in _SCHEMAS}
+        for path, text in leaves("", [exported, tool.overlay.extra]):
+            if _CREDENTIAL.fullmatch(path) and not text.startswith("$"):
+                yield from (text, text.removeprefix("Bearer "))
 
 
 def find(resources: Index[N], kind: str, reference: str) -> N:

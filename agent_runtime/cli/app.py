@@ -9,6 +9,7 @@ from .chat import chat
 from .check import check
 from .common import errors, printable
 from .evaluate import evaluate
+from .example import example
 from .index import index
 from .init import init
 from .schema import schema
@@ -21,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, serve, chat, tool, schema, index):
+for command in (init, check, serve, chat, tool, schema, example, index):
     app.command()(command)
 app.command("eval")(evaluate)
 

@@ -13,7 +13,6 @@ def chat(
     from ..sample.api import running_for
     from .terminal import Terminal
 
-    given = read_parameters(parameters)
     bench = open_workbench(agent, overlay, model)
     with running_for(bench.agent):
-        Terminal(bench, given).run()
+        Terminal(bench, read_parameters(parameters, bench)).run()

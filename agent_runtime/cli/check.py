@@ -2,12 +2,12 @@
 
 import json
 from textwrap import indent
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 from rich.text import Text
 
-from .common import AgentArgument, OverlayOption, installed_kind, load_settings, output, printable
+from .common import AgentArgument, JsonOption, OverlayOption, installed_kind, load_settings, output, printable
 
 if TYPE_CHECKING:
     from ..authoring.check import Findings
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def check(
     agent: AgentArgument = None,
     overlay: OverlayOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Say what will run, what needs configuring and what is unsupported. Exits 1 if something in use cannot run."""
     from ..authoring import check as authoring

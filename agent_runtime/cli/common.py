@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -34,23 +36,31 @@ ParameterOption = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="A session parameter, as JSON or text.", show_default=False),
 ]
 
-_CONTROL_CHARACTERS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t\r"} | {
-    13: ""
-}
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
     """Text from a model or a tool must not steer the terminal."""
-    return text.translate(_CONTROL_CHARACTERS)
+    return _CONTROL_CHARACTER.sub("\ufffd", text.replace("\r", ""))
 
 
 def load_settings(agent: Path | None, overlay: Path | None = None, model: str | None = None) -> "Settings":
-    from ..definition.files import AGENT_FILES
     from ..settings import Settings
 
-    if agent is None and not os.environ.get("AGENT_PATH") and any(Path(name).is_file() for name in AGENT_FILES):
+    if agent is None and not os.environ.get("AGENT_PATH") and _is_agent(Path()):
         agent = Path()
     return Settings.load(agent_path=agent, agent_overlay=overlay, agent_model=model)
+
+
+def is_first_word(agent: Path | None) -> bool:
+    """True if the agent was left out, so that what stands in its place is the command's next argument."""
+    return agent is not None and not _is_agent(agent) and (agent.name == str(agent) or agent.exists())
+
+
+def _is_agent(path: Path) -> bool:
+    from ..definition.files import AGENT_FILES
+
+    return path.is_file() or any((path / name).is_file() for name in AGENT_FILES)
 
 
 def installed_kind(name: str) -> "ToolKind | None":
@@ -86,14 +96,16 @@ def read_json(option: str, given: str | None) -> Any:
         raise InvalidArgument(f"{option} is not valid JSON: {error}.") from None
 
 
-def read_parameters(assignments: list[str] | None) -> dict[str, Any]:
-    parameters = {}
+def read_parameters(assignments: list[str] | None, bench: "Workbench") -> dict[str, Any]:
+    """The workbench learns the secret ones, which stay as typed: a key such as 12e3 is not a number."""
+    parameters: dict[str, Any] = {}
     for assignment in assignments or ():
         name, equals, value = (part.strip() for part in assignment.partition("="))
         if not name or not equals:
             raise InvalidArgument("Give a session parameter as NAME=VALUE.")
-        try:
-            parameters[name] = json.loads(value)
-        except ValueError:
-            parameters[name] = value
+        parameters[name] = value
+        if name.lower().partition(".")[0] not in bench.agent.secret_parameters or value == "null" or value[:1] == "{":
+            with suppress(ValueError):
+                parameters[name] = json.loads(value)
+    bench.split_secrets(parameters)
     return parameters

@@ -51,7 +51,7 @@ class Terminal:
         line = output.input(Text("you> ", "bold"))
         match line.strip().split(maxsplit=1):
             case ["/set", assignment]:
-                self._parameters |= read_parameters([assignment])
+                self._parameters |= read_parameters([assignment], self._bench)
             case ["/event", name]:
                 self._send({"event": {"event": name}})
             case ["/save", name]:
@@ -65,7 +65,7 @@ class Terminal:
                 if not self._loop.run(self._bench.reload()):
                     errors.print("The edited files do not load. `agent-runtime check` says why.", style="red")
                 self._conversation, self._parameters = Conversation(self._bench), dict(self._initial)
-            case ["/help" | "/set" | "/event" | "/save" | "/new", *_]:
+            case [word, *_] if word.startswith("/") and word[1:].isalpha():
                 output.print(HELP, style="dim")
             case _:
                 self._send({"text": {"text": line}})

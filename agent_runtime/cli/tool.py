@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,6 +14,7 @@ from .common import (
     OverlayOption,
     ParameterOption,
     errors,
+    is_first_word,
     open_workbench,
     output,
     printable,
@@ -43,28 +43,24 @@ def tool(
     from ..authoring.tool_test import problems_of, try_tool
     from ..sample.api import running_for
 
-    if agent and not action and not _is_agent(agent) and (agent.name == str(agent) or agent.exists()):
-        # The agent was left out, so the words are the tool and its action.
+    if not action and is_first_word(agent):
         agent, name, action = None, str(agent), name
     bench = open_workbench(agent, overlay, needs_model=False)
     if not name or not (action or given or example):
         asyncio.run(_list(bench, name, as_json))
         return
-    arguments = _input_in_example(bench, example, name, action) if example else read_json("--input", given or "{}")
+    if example:
+        action, arguments = _call_in_example(bench, example, name, action)
+    else:
+        arguments = read_json("--input", given or "{}")
     if not isinstance(arguments, dict):
         raise InvalidArgument('--input must be a JSON object, such as {"species": "dog"}.')
     with running_for(bench.agent):
-        trial = asyncio.run(try_tool(bench, name, action, arguments, read_parameters(parameters)))
+        trial = asyncio.run(try_tool(bench, name, action, arguments, read_parameters(parameters, bench)))
     _show(trial, as_json)
     for problem in problems_of(bench, name) if trial.use.error else ():
         errors.print(printable(problem), style="yellow")
     raise typer.Exit(0 if trial.use.error is None else 1)
-
-
-def _is_agent(path: Path) -> bool:
-    from ..definition.files import AGENT_FILES
-
-    return path.is_file() or any((path / name).is_file() for name in AGENT_FILES)
 
 
 async def _list(bench: "Workbench", name: str, as_json: bool) -> None:
@@ -84,14 +80,14 @@ async def _list(bench: "Workbench", name: str, as_json: bool) -> None:
                 output.print(printable(f"    {action.description}\n    {to_json(action.input_schema)}"), style="dim")
 
 
-def _input_in_example(bench: "Workbench", example: str, tool: str, action: str) -> "JsonObject":
+def _call_in_example(bench: "Workbench", example: str, tool: str, action: str) -> tuple[str, "JsonObject"]:
     from ..authoring.workbench import find
 
     tool = find(bench.agent.tools, "tool", tool).name
     examples = (each for playbook in bench.agent.playbooks.values() for each in playbook.examples)
     for use in (step for each in examples if each.name.casefold() == example.casefold() for step in each.actions):
         if use.kind == "tool" and use.tool == tool and action in ("", use.action):
-            return use.input
+            return use.action, use.input
     raise NotFound(f"No example called {example!r} calls {action or tool!r}.")
 
 

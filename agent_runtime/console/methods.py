@@ -105,7 +105,9 @@ class Methods:
         return {"draft": editing.open_example(self._bench.agent, playbook, file)}
 
     @validate_call
-    async def save_example(self, draft: Draft) -> JsonObject:
+    async def save_example(self, draft: Draft, parameters: JsonObject) -> JsonObject:
+        # The page may hold a secret that no turn has carried yet.
+        self._bench.split_secrets(parameters)
         saved = editing.save_example(self._bench, draft)
         await self._live.reload()
         return {"draft": saved}

@@ -110,6 +110,25 @@ def test_parameters_are_set_and_an_invocation_becomes_an_example(visit, folder, 
     assert ("Wants Rex." in saved, "- agent: Cash or card?" in saved, "hush" in saved) == (True, True, False)
 
 
+def test_a_secret_that_no_turn_has_carried_is_not_saved_or_shown_to_the_model(visit, folder, gemini):
+    page = visit(folder)
+    page.get_by_text("Session parameters").click()
+    for secret, action in (("hush-one", "Generate"), ("hush-two", "Save")):
+        page.get_by_role("link", name="Simulator").click()
+        page.get_by_label("Parameter name").fill("pin")
+        page.get_by_label("Parameter value").fill(secret)
+        press(page, "Set")
+        page.get_by_role("link", name="Examples").click()
+        page.get_by_label("User says").first.fill(f"It is {secret}")
+        if action == "Generate":
+            gemini.will("Noted.")
+            page.get_by_label("User input").fill("Hello?")
+        press(page, action)
+        expect(page.get_by_label("Agent says").last).to_have_value("Noted.")
+    expect(page.get_by_text(f"Saved {FILE}")).to_be_visible()
+    assert "hush" not in (folder / FILE).read_text() + str(gemini.prompts)
+
+
 def test_edited_files_reload_and_problems_show_in_place(visit, folder):
     page = visit(folder, "map")
     expect(page.locator(".node bdi")).to_have_text(["Shop", "Payment", "Pets", "locate"])

@@ -258,6 +258,40 @@ def test_no_secret_is_written(bench_for, files, tmp_path):
     assert "$session.params.pin" in text
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"secretHeaders": {"X-Tenant": "hush-hush"}},
+        {"authentication": {"api_key_config": {"key_name": "k", "api_key": "hush-hush"}}},
+        {"secretHeaders": {"Authorization": "Bearer hush-hush"}},
+    ],
+)
+def test_a_credential_is_known_wherever_it_is_set(bench_for, files, tmp_path, setting):
+    files["runtime.yaml"]["tools"]["Pets"] |= setting
+    draft = Draft("Shop", Example("", "New", "", (UserUtterance("It is hush-hush"),)))
+    assert save_example(bench_for(write_agent(tmp_path, files)), draft).example.actions[0].text == "It is [redacted]"
+
+
+def test_only_the_secret_member_of_a_parameter_is_redacted(bench_for, files, tmp_path):
+    bench = bench_for(write_agent(tmp_path, files | {"runtime.yaml": {"secretParameters": ["user.token"]}}))
+    bench.split_secrets({"user": {"name": "Sam", "token": "hush-hush"}})
+    use = ToolUse("Pets", "getPet", {}, {"user": {"name": "Sam", "token": "other"}})
+    saved = save_example(bench, Draft("Shop", Example("", "New", "", (UserUtterance("Sam, hush-hush"), use)))).example
+    assert saved.actions[0].text == "Sam, [redacted]"
+    assert saved.actions[1].output == {"user": {"name": "Sam", "token": "$session.params.user.token"}}
+
+
+def test_chat_knows_a_secret_that_is_set_but_not_yet_sent(run, folder, gemini):
+    gemini.will("Noted.")
+    run("chat", folder, typed="It is 12.50e3\n/set pin=12.50e3\n/save Pin\n")
+    assert "It is [redacted]" in (folder / FILE).with_name("Pin.json").read_text()
+
+
+def test_chat_sends_no_mistyped_command_to_the_agent(run, folder, gemini):
+    assert run("chat", folder, typed="/sett pin=hush\n/trace all\n").stdout.count("/save NAME") == 2
+    assert gemini.requests == []
+
+
 def test_chat_saves_the_chosen_invocation(run, bench_for, folder, gemini):
     gemini.will(
         call("invoke_Payment", summary="Wants Rex.", parameters={"amount": 5}),
@@ -273,3 +307,37 @@ def test_chat_saves_the_chosen_invocation(run, bench_for, folder, gemini):
     assert example.actions == (AgentUtterance("Cash or card?"), UserUtterance("card, [redacted]"))
     assert (example.input_summary, example.inputs) == ("Wants Rex.", {"amount": 5})
     assert (example.output_summary, example.outputs, example.state) == ("Paid.", {"receipt": "r1"}, "OK")
+
+
+def test_the_command_lists_shows_sets_and_deletes(run, folder):
+    assert "Buy  3 actions, DEFAULT, PENDING" in run("example", folder).stdout
+    assert "We have Rex." in run("example", "buy", AGENT_PATH=str(folder)).stdout
+    assert run("example", folder, "Buy", "--state", "ok", "--strategy", "never").returncode == 0
+    assert (folder / FILE).read_text() == BUY.replace("PENDING", "OUTPUT_STATE_OK") + "retrievalStrategy: NEVER\n"
+    assert "Did you mean 'Buy'?" in run("example", folder, "Buys", "--delete").stderr
+    assert run("example", folder, "Buy", "--delete").returncode == 0
+    assert not (folder / FILE).exists()
+
+
+def test_the_command_generates_and_makes_no_write(run, bench_for, folder, gemini, api):
+    gemini.will(call("getPet", petId="7"), call("placeOrder", requestBody={"petId": 7}), "Order 31.")
+    stopped = run("example", folder, "Buy", "--user", "Rex, hush-hush.", "--set", "pin=hush-hush")
+    assert "The last call was not made" in stopped.stdout, stopped.stderr
+    assert "hush" not in str(gemini.prompts)
+    text = (folder / FILE).read_text()
+    (folder / FILE).write_text(text.replace("# Still open.", "    output: {orderId: 31}\n# Still open."))
+    assert run("example", folder, "Buy", "--generate").returncode == 0
+    assert "orderId" in str(gemini.prompts[-1]["contents"][-1])
+    assert [request.target for request in api.requests] == ["/pets/7"]
+    [example] = bench_for(folder).agent.playbooks["Shop"].examples
+    assert [action.kind for action in example.actions[3:]] == ["user", "tool", "tool", "agent"]
+
+
+def test_the_command_starts_an_example_and_tells_namesakes_apart(run, bench_for, folder, gemini):
+    gemini.will(call("finish_playbook", state="OK", summary="Paid.", parameters={"receipt": "r1"}))
+    assert run("example", folder, "Buy", "--playbook", "Payment", "--user", "Card.").returncode == 0
+    [example] = bench_for(folder).agent.playbooks["Payment"].examples
+    assert (example.state, example.output_summary, example.outputs) == ("OK", "Paid.", {"receipt": "r1"})
+    assert "--playbook" in run("example", folder, "Buy", "--delete").stderr
+    assert run("example", folder, example.file, "--delete").returncode == 0
+    assert ((folder / example.file).exists(), (folder / FILE).exists()) == (False, True)

@@ -27,7 +27,7 @@ def test_an_action_runs_for_real(run, folder, api):
     ran = run("tool", folder, "Pets", "searchPets", "--input", '{"limit": 2}')
     assert (ran.returncode, json.loads(ran.stdout)) == (0, {"ok": True})
     api.handler = lambda request: Answer({"message": "down"}, 400)
-    ran = run("tool", "Pets", "searchPets", "--example", "buy", "--json", AGENT_PATH=str(folder))
+    ran = run("tool", "Pets", "--example", "buy", "--json", AGENT_PATH=str(folder))
     assert (ran.returncode, json.loads(ran.stdout)["status"]) == (1, 400)
     assert [request.target for request in api.requests] == ["/pets?limit=2"] * 2
 
@@ -77,6 +77,18 @@ def test_a_draft_is_edited_saved_and_runs(run, folder, gemini, api, tmp_path):
     given = {"petId": 8, "notify": False, "requestBody": {"stars": 5}}
     assert run("tool", folder, "Ratings", "rate_pet", "--input", json.dumps(given)).returncode == 0
     assert (api.requests[0].target, api.requests[0].json) == ("/pets/8/ratings?notify=false", {"stars": 5})
+
+
+def test_a_draft_that_cannot_be_saved_is_not_lost(run, folder, gemini):
+    gemini.will(WORDING)
+    drafted = run("schema", folder, "--url", "https://api.example.com/a", "--save", "Pets")
+    assert (drafted.returncode, "already a tool" in drafted.stderr, "Rates a pet." in drafted.stdout) == (1, True, True)
+
+
+async def test_each_id_in_a_path_is_a_parameter_of_its_own(bench_for, folder, gemini):
+    gemini.will(WORDING)
+    text = await draft_schema(bench_for(folder), "New", Sample("https://api.example.com/nodes/1/nodes/2"))
+    assert "/nodes/{nodeId}/nodes/{nodeId_2}:" in text
 
 
 @pytest.mark.parametrize(

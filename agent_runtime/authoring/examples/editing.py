@@ -35,6 +35,10 @@ class Draft:
     # For each action, its position when the file was opened, or None if it is new. That keeps its comments with it.
     origins: Sequence[int | None] = ()
 
+    def followed_by(self, actions: Sequence[ConversationAction]) -> "Draft":
+        example = replace(self.example, actions=(*self.example.actions, *actions))
+        return replace(self, example=example, origins=[*self.origins, *(None for _ in actions)])
+
 
 def open_example(agent: Agent, playbook: str, file: str) -> Draft:
     owner = find(agent.playbooks, "playbook", playbook)
@@ -147,10 +151,12 @@ def _check(example: Example, playbook: Playbook) -> None:
 def _without_secret_fields(example: Example, agent: Agent) -> Example:
     """A field with a secret parameter's name refers to the parameter, whatever value it was given."""
 
-    def masked(value: Json) -> Json:
+    def masked(value: Json, path: str = "") -> Json:
+        for secret in agent.secret_paths:
+            if path.lower().endswith(f".{secret}"):
+                return f"$session.params.{path[-len(secret) :]}"
         if isinstance(value, dict):
-            secret = agent.secret_parameters
-            return {key: f"$session.params.{key}" if key.lower() in secret else masked(value[key]) for key in value}
+            return {key: masked(item, f"{path}.{key}") for key, item in value.items()}
         return list(map(masked, value)) if isinstance(value, list) else value
 
     def masked_action(action: ConversationAction) -> ConversationAction:

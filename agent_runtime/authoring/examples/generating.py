@@ -13,7 +13,8 @@ from .rehearsal import Called, Rehearsal
 
 async def generate_actions(bench: Workbench, draft: Draft, parameters: JsonObject) -> Invocation:
     """Reads run for real. It stops at any other call, whose outcome is for the author to fill in."""
-    example, toolbox = draft.example, bench.runtime.toolbox
+    bench.split_secrets(parameters)
+    example, toolbox = bench.without_secrets(draft.example), bench.runtime.toolbox
     if example.actions and isinstance(example.actions[-1], AgentUtterance):
         raise InvalidArgument("The agent spoke last. Type what the user says next.")
     await toolbox.discover()

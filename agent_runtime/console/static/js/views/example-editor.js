@@ -43,7 +43,7 @@ export function exampleEditor(draft, reopen, greeting) {
   function save(given = current()) {
     attempt(saveButton, messages, async () => {
       try {
-        const saved = (await call("save_example", { draft: given })).draft;
+        const saved = (await call("save_example", { draft: given, parameters: givenParameters() })).draft;
         await reopen(saved, notice("success", `Saved ${saved.example.file}`));
       } catch (error) {
         if (error.status !== "ABORTED" || !given.version) throw error;
