@@ -106,6 +106,13 @@ async def test_what_the_session_fills_is_not_asked_of_the_model(replay, files, g
     assert list(map(differences, await replay(added))) == [[("arguments", "limit = 2", "limit = nothing")]] * 2
 
 
+async def test_a_task_that_only_maps_inputs_to_outputs_is_scored(replay, gemini):
+    example = {"playbookInput": {"parameters": {"amount": 5}}, "playbookOutput": {"parameters": {"receipt": "r1"}}}
+    gemini.will(call("finish_playbook", state="OK", summary="Paid.", parameters={"receipt": "r2"}))
+    [outcome] = await replay({"playbooks/Payment/examples/sale.yaml": example})
+    assert differences(outcome) == [("state", 'parameters.receipt = "r1"', 'parameters.receipt = "r2"')]
+
+
 async def test_a_tasks_outputs_are_part_of_its_final_state(replay, gemini):
     example = {"actions": [{"user": "Card."}], "playbookOutput": {"parameters": {"receipt": "r1", "undeclared": 1}}}
     gemini.will(call("finish_playbook", state="OK", summary="Paid.", parameters={"receipt": "r2"}))

@@ -21,7 +21,9 @@ async def replay_example(rehearsal: Rehearsal, example: Example, offered: Action
     # A turn is what follows an input, or what the playbook does before the first one.
     starts = [0, *(at + 1 for at, action in enumerate(actions) if _is_input(action))]
     spans = [(start, stop - 1) for start, stop in pairwise([*starts, len(actions) + 1])]
-    turns = [(start, stop) for start, stop in spans if start < stop or (finish and 0 < start == len(actions))]
+    # Finishing is no action, so a last turn may hold none. Some tasks go straight from their inputs to their outputs.
+    finishes = finish and (actions or example.input_summary or example.inputs)
+    turns = [(start, stop) for start, stop in spans if start < stop or (finishes and start == len(actions))]
     for number, (start, stop) in enumerate(turns, 1):
         heard = line(actions[start - 1]) if start else ""
         recorded = [without_bound_values(action, offered) for action in actions[start:stop]]
