@@ -2,11 +2,9 @@
 
 import hashlib
 import os
-import re
 import secrets
 import shutil
 from pathlib import Path
-from urllib.parse import quote
 
 from ..definition.agent import Agent
 from ..definition.files import Folder
@@ -21,12 +19,18 @@ def version_of(content: bytes) -> str:
 
 def file_stem(name: str) -> str:
     """A display name as a file's name, escaped as exports do it. Letters of any script stay readable."""
-    stem = re.sub(r"[^\w \-]", lambda found: quote(found[0], safe="").replace(".", "%2E").lower(), name.strip())
+    stem = "".join(map(_escaped, name.strip()))
     if not stem:
         raise InvalidArgument("Give it a name.")
     if len(stem.encode()) > MAX_NAME_BYTES:
         raise InvalidArgument("That name is too long for a file. Shorten it.")
     return stem
+
+
+def _escaped(char: str) -> str:
+    if char.isalnum() or char in " _-" or (char.isprintable() and not char.isascii()):
+        return char
+    return "".join(f"%{byte:02x}" for byte in char.encode(errors="replace"))
 
 
 def suffix_beside(file: str) -> str:

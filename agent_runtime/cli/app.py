@@ -30,6 +30,6 @@ app.command("eval")(evaluate)
 def main() -> None:
     try:
         app()
-    except (SetupError, ApiError) as error:
+    except (SetupError, ApiError, OSError) as error:
         errors.print(printable(str(error)), style="red")
         sys.exit(1)

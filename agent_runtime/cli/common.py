@@ -86,10 +86,12 @@ def to_json(value: object, indent: int | None = None) -> str:
 
 def read_json(option: str, given: str | None) -> Any:
     """An option's JSON, given in place or as `@file`."""
+    from ..definition import documents
+
     if given is None:
         return None
     try:
-        return json.loads(Path(given[1:]).read_bytes() if given.startswith("@") else given)
+        return documents.read_json(Path(given[1:]).read_bytes() if given.startswith("@") else given.encode())
     except OSError as error:
         raise InvalidArgument(f"{option}: {given[1:]} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
@@ -98,6 +100,8 @@ def read_json(option: str, given: str | None) -> Any:
 
 def read_parameters(assignments: list[str] | None, bench: "Workbench") -> dict[str, Any]:
     """The workbench learns the secret ones, which stay as typed: a key such as 12e3 is not a number."""
+    from ..definition import documents
+
     parameters: dict[str, Any] = {}
     for assignment in assignments or ():
         name, equals, value = (part.strip() for part in assignment.partition("="))
@@ -106,6 +110,6 @@ def read_parameters(assignments: list[str] | None, bench: "Workbench") -> dict[s
         parameters[name] = value
         if name.lower().partition(".")[0] not in bench.agent.secret_parameters or value == "null" or value[:1] == "{":
             with suppress(ValueError):
-                parameters[name] = json.loads(value)
+                parameters[name] = documents.read_json(value.encode())
     bench.split_secrets(parameters)
     return parameters

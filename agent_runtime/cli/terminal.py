@@ -1,7 +1,8 @@
 """A conversation in the terminal."""
 
 import asyncio
-import json
+import io
+import sys
 from contextlib import suppress
 
 from rich.text import Text
@@ -11,6 +12,7 @@ from ..authoring.examples.editing import save_example
 from ..authoring.overview import links
 from ..authoring.workbench import Workbench
 from ..definition.actions import AgentUtterance, Handover, ToolUse
+from ..definition.documents import read_json
 from ..engine.batch import APPROVAL_ACTION, APPROVAL_TOOL
 from ..errors import ApiError, InvalidArgument
 from ..ports import JsonObject
@@ -36,6 +38,9 @@ class Terminal:
         self._streamed = ""
 
     def run(self) -> None:
+        # In some terminals, Backspace takes only one byte off a letter such as ש.
+        if isinstance(sys.stdin, io.TextIOWrapper):
+            sys.stdin.reconfigure(errors="replace")
         output.print(printable(f"Talking to {self._bench.agent.name}. /help lists commands; Ctrl-D ends."), style="dim")
         with asyncio.Runner() as self._loop, suppress(EOFError, KeyboardInterrupt):
             while True:
@@ -101,8 +106,11 @@ class Terminal:
                 case Handover(name=name, state=state):
                     _note(f"{name} ended {state}" if state else f"{traced.place.name} hands over to {name}")
         for payload in (message["payload"] for message in result.messages if "payload" in message):
-            files = [file["name"] for file in payload.get("files", ()) if isinstance(file, dict) and "name" in file]
-            _note(f"files, which the console shows: {', '.join(files)}" if files else to_json(payload)[:300])
+            match payload:
+                case {"files": [*files]} if files and all(map(_is_file, files)):
+                    _note(f"files, which the console shows: {', '.join(file['name'] for file in files)}")
+                case _:
+                    _note(to_json(payload)[:300])
         if result.end_state:
             output.print(f"The session ended ({result.end_state}). The next line starts a new one.", style="dim")
 
@@ -116,6 +124,11 @@ class Terminal:
             choice = output.input("which one?> ").strip()
         draft = self._conversation.as_example(int(choice) - 1 if choice.isdecimal() else -1, name)
         output.print(printable(f"Saved {save_example(self._bench, draft).example.file}."), style="green")
+
+
+def _is_file(value: object) -> bool:
+    """A flow's own payload may have `files` too."""
+    return isinstance(value, dict) and "contents" in value and isinstance(value.get("name"), str)
 
 
 def _note(text: str) -> None:
@@ -144,6 +157,6 @@ def _ask_outcome(call: ClientCall) -> JsonObject:
         if line.lower().startswith("error"):
             return {"error": {"message": line[5:].lstrip(": ") or "The function failed."}}
         with suppress(ValueError):
-            if isinstance(value := json.loads(line), dict):
+            if isinstance(value := read_json(line.encode()), dict):
                 return {"outputParameters": value}
         errors.print('That is not a JSON object. For example: {"city": "Lisbon"}', style="red")

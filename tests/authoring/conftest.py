@@ -51,6 +51,14 @@ def files(api):
 
 
 @pytest.fixture
+def flow_with_payloads(tmp_path):
+    """Its own payloads have the key under which the runtime sends files."""
+    messages = [{"payload": {"files": files}} for files in (3, [None], [{"name": "terms.pdf"}])]
+    handler = {"event": "hi", "triggerFulfillment": {"messages": messages}}
+    return write_agent(tmp_path, {"agent.json": {"startFlow": "F"}, "flows/F/F.json": {"eventHandlers": [handler]}})
+
+
+@pytest.fixture
 def folder(tmp_path, files):
     return write_agent(tmp_path, files)
 
@@ -70,7 +78,9 @@ def bench_for(environment):
 def run(tmp_path, environment):
     def run_command(*words, typed="", **variables):
         command, variables = [COMMAND, *map(str, words)], os.environ | environment | variables
-        return subprocess.run(command, input=typed, capture_output=True, text=True, cwd=tmp_path, env=variables)
+        return subprocess.run(
+            command, input=typed, capture_output=True, errors="surrogateescape", cwd=tmp_path, env=variables
+        )
 
     return run_command
 

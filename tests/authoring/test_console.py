@@ -210,6 +210,25 @@ def test_an_example_is_edited(visit, bench_for, folder, api):
     assert all(kept in (folder / FILE).read_text() for kept in ("# Search first,", "# keep it small", "note: not ours"))
 
 
+def test_text_of_several_lines_keeps_them(visit, bench_for, folder):
+    use = {"tool": "Pets", "action": "getPet", "input": {"petId": "a\nb"}, "error": "a\nb"}
+    (folder / FILE).write_text(json.dumps({"description": "a\nb", "actions": [use]}))
+    page = visit(folder, "examples")
+    for label in ("Description", "petId", "Or an error"):
+        page.get_by_label(label).press("Control+End")
+        page.keyboard.type("!")
+    press(page, "Save")
+    expect(page.get_by_text(f"Saved {FILE}")).to_be_visible()
+    [example] = bench_for(folder).agent.playbooks["Shop"].examples
+    assert {example.description, example.actions[0].input["petId"], example.actions[0].error} == {"a\nb!"}
+
+
+def test_a_flows_own_payload_is_not_taken_for_files(visit, flow_with_payloads):
+    page = visit(flow_with_payloads)
+    say(page, "/event hi")
+    expect(page.locator(".payload, [role=alert]")).to_have_text([re.compile("files")] * 3)
+
+
 def test_next_actions_are_generated_and_no_write_is_made(visit, folder, gemini, api):
     gemini.will(call("getPet", petId="7"), call("placeOrder", requestBody={"petId": 7}), "Order 31.")
     page = visit(folder, "examples")

@@ -211,7 +211,7 @@ def test_nothing_is_overwritten(bench, folder):
     save_example(bench, new := Draft("Shop", Example("", "New", "", ())))
     with pytest.raises(Aborted, match="already exists"):
         save_example(bench, new)
-    with pytest.raises(Aborted, match="already has an example"):
+    with pytest.raises(InvalidArgument, match="already has an example"):
         save_example(bench, Draft("Shop", Example("", "buy", "", ())))
     assert (folder / FILE).read_text().endswith("# Theirs.\n")
     assert sorted(path.name for path in (folder / FILE).parent.iterdir()) == ["New.json", "buy.yaml"]
@@ -290,6 +290,28 @@ def test_chat_knows_a_secret_that_is_set_but_not_yet_sent(run, folder, gemini):
 def test_chat_sends_no_mistyped_command_to_the_agent(run, folder, gemini):
     assert run("chat", folder, typed="/sett pin=hush\n/trace all\n").stdout.count("/save NAME") == 2
     assert gemini.requests == []
+
+
+def test_chat_survives_long_numbers_and_half_a_character(run, folder, gemini):
+    gemini.will(call("locate"), "Found.")
+    typed = f'where\udcd7\n{{"sim": {10**22}}}\n'
+    chat = run("chat", folder, "--set", f"sim={10**22}", typed=typed, PYTHONIOENCODING="utf-8:strict")
+    assert (chat.stderr, gemini.results) == ("", [{"output": {"sim": str(10**22)}}])
+
+
+def test_chat_shows_a_flows_own_payload(run, flow_with_payloads):
+    assert run("chat", flow_with_payloads, typed="/event hi\n").stdout.count('{"files": ') == 3
+
+
+def test_a_name_that_no_file_can_have_is_no_traceback(run):
+    assert "Traceback" not in run("example", "x" * 300).stderr
+
+
+def test_a_name_stays_readable_and_is_not_taken_twice(bench, folder):
+    saved = save_example(bench, Draft("Shop", Example("", "हिन्दी\u202e", "", ())))
+    assert saved.example.file.endswith("/हिन्दी%e2%80%ae.json")
+    with pytest.raises(InvalidArgument, match="already has an example"):
+        save_example(bench, edited(saved, name="buy"))
 
 
 def test_chat_saves_the_chosen_invocation(run, bench_for, folder, gemini):

@@ -16,7 +16,7 @@ from ...definition.examples import Example, read_example
 from ...definition.names import Names
 from ...definition.playbooks import Playbook
 from ...definition.problems import Report, Unusable, explain
-from ...errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
+from ...errors import FailedPrecondition, InvalidArgument, NotFound
 from ...ports import Json, JsonObject
 from .. import saving
 from ..workbench import Workbench, find
@@ -63,13 +63,13 @@ def save_example(bench: Workbench, draft: Draft) -> Draft:
     example = _without_secret_fields(bench.without_secrets(draft.example), agent)
     _check(example, playbook)
     if draft.version is None:
-        if any(other.name.casefold() == example.name.strip().casefold() for other in playbook.examples):
-            raise Aborted(f"{playbook.name!r} already has an example called {example.name!r}. Choose another name.")
+        _check_name_is_free(example.name, playbook)
         file = f"{examples_folder(agent, playbook)}/{saving.file_stem(example.name)}"
         file, old = file + saving.suffix_beside(playbook.file), b""
     else:
         _check_belongs(agent, playbook, file := draft.example.file)
         old = saving.read_unchanged(agent, file, draft.version)
+        _check_name_is_free(example.name, playbook, file)
     try:
         content = _edited(agent, file, old, example, draft.origins if old else ())
     except (Unusable, ValidationError, UnicodeError) as error:
@@ -136,6 +136,13 @@ def examples_folder(agent: Agent, playbook: Playbook) -> str:
 def _check_belongs(agent: Agent, playbook: Playbook, file: str) -> None:
     if dirname(file) != examples_folder(agent, playbook):
         raise NotFound(f"{file!r} is not an example of {playbook.name!r}.")
+
+
+def _check_name_is_free(name: str, playbook: Playbook, own_file: str = "") -> None:
+    """Namesakes that an export came with may stay so."""
+    namesakes = [each.file for each in playbook.examples if each.name.strip().casefold() == name.strip().casefold()]
+    if namesakes and own_file not in namesakes:
+        raise InvalidArgument(f"{playbook.name!r} already has an example called {name!r}. Choose another name.")
 
 
 def _check(example: Example, playbook: Playbook) -> None:

@@ -39,6 +39,8 @@ export function field(label, control, hint) {
 }
 
 export function textInput(value, onChange, properties = {}) {
+  // An <input> drops line breaks.
+  if (value.includes("\n")) return textArea(value, onChange, properties);
   return h("input", { dir: "auto", value, oninput: (event) => onChange(event.target.value), ...properties });
 }
 

@@ -50,7 +50,9 @@ function note(text) {
 
 function reply(message) {
   if (message.text) return (message.text.text ?? []).map((text) => bubble("agent", text));
-  if (Array.isArray(message.payload?.files)) return message.payload.files.map(fileView);
+  // A flow's own payload may have `files` too.
+  const files = message.payload?.files;
+  if (Array.isArray(files) && files.every((file) => file?.contents !== undefined)) return files.map(fileView);
   const [kind] = Object.keys(message).filter((key) => key !== "channel" && key !== "responseType");
   return h("details.card.payload", { dir: "ltr" }, h("summary", kind), jsonBlock(message[kind]));
 }
