@@ -1,13 +1,13 @@
 """Opens, saves and deletes examples."""
 
 import json
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from posixpath import dirname, splitext
 
 from pydantic import ValidationError
-from ruamel.yaml.error import YAMLError
 
 from ...definition.actions import ConversationAction, Handover, ToolUse
 from ...definition.agent import Agent
@@ -16,11 +16,11 @@ from ...definition.examples import Example, read_example
 from ...definition.names import Names
 from ...definition.playbooks import Playbook
 from ...definition.problems import Report, Unusable, explain
-from ...errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
+from ...errors import FailedPrecondition, InvalidArgument, NotFound
 from ...ports import Json, JsonObject
 from .. import saving
 from ..workbench import Workbench, find
-from .document import edited_action, edited_header, new_action
+from .document import edited_action, edited_header, new_action, same
 from .yaml_text import edited_yaml
 
 
@@ -34,6 +34,10 @@ class Draft:
     version: str | None = None
     # For each action, its position when the file was opened, or None if it is new. That keeps its comments with it.
     origins: Sequence[int | None] = ()
+
+    def followed_by(self, actions: Sequence[ConversationAction]) -> "Draft":
+        example = replace(self.example, actions=(*self.example.actions, *actions))
+        return replace(self, example=example, origins=[*self.origins, *(None for _ in actions)])
 
 
 def open_example(agent: Agent, playbook: str, file: str) -> Draft:
@@ -59,16 +63,16 @@ def save_example(bench: Workbench, draft: Draft) -> Draft:
     example = _without_secret_fields(bench.without_secrets(draft.example), agent)
     _check(example, playbook)
     if draft.version is None:
-        if any(other.name.casefold() == example.name.strip().casefold() for other in playbook.examples):
-            raise Aborted(f"{playbook.name!r} already has an example called {example.name!r}. Choose another name.")
+        _check_name_is_free(example.name, playbook)
         file = f"{examples_folder(agent, playbook)}/{saving.file_stem(example.name)}"
         file, old = file + saving.suffix_beside(playbook.file), b""
     else:
         _check_belongs(agent, playbook, file := draft.example.file)
         old = saving.read_unchanged(agent, file, draft.version)
+        _check_name_is_free(example.name, playbook, file)
     try:
         content = _edited(agent, file, old, example, draft.origins if old else ())
-    except (Unusable, ValidationError, YAMLError, UnicodeError) as error:
+    except (Unusable, ValidationError, UnicodeError) as error:
         raise FailedPrecondition(f"{file} cannot take this edit, so it was left alone. {explain(error)}") from None
     saving.write(agent, file, content, draft.version)
     return open_example(agent, playbook.name, file)
@@ -92,15 +96,18 @@ def _edited(agent: Agent, file: str, old: bytes, example: Example, origins: Sequ
         for action, origin in zip(example.actions, origins, strict=True)
     ]
     edited = edited_header(document, before, example) | {"actions": actions}
-    if old and edited == document:
+    if old and same(edited, document):
         return old
+    # With its byte order mark, if it has one.
+    encoding = json.detect_encoding(old)
+    old_text = old.decode(encoding)
     if is_json:
         text = json.dumps(edited, indent=2, ensure_ascii=False) + "\n"
     else:
-        old_text = old.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n") + "\n"
-        text = edited_yaml(old_text, document, edited, [None if at is None else positions[at] for at in origins])
-    content = (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()
-    if _parse(file, content) != edited:
+        lines = re.sub(r"\r\n?", "\n", old_text).removesuffix("\n") + "\n"
+        text = edited_yaml(lines, document, edited, [None if at is None else positions[at] for at in origins])
+    content = (text.replace("\n", "\r\n") if "\r\n" in old_text else text).encode(encoding)
+    if not same(_parse(file, content), edited):
         raise Unusable("Its layout would change what it says. Edit it by hand.")
     return content
 
@@ -131,6 +138,13 @@ def _check_belongs(agent: Agent, playbook: Playbook, file: str) -> None:
         raise NotFound(f"{file!r} is not an example of {playbook.name!r}.")
 
 
+def _check_name_is_free(name: str, playbook: Playbook, own_file: str = "") -> None:
+    """Namesakes that an export came with may stay so."""
+    namesakes = [each.file for each in playbook.examples if each.name.strip().casefold() == name.strip().casefold()]
+    if namesakes and own_file not in namesakes:
+        raise InvalidArgument(f"{playbook.name!r} already has an example called {name!r}. Choose another name.")
+
+
 def _check(example: Example, playbook: Playbook) -> None:
     if not example.name.strip():
         raise InvalidArgument("Give the example a name.")
@@ -144,10 +158,12 @@ def _check(example: Example, playbook: Playbook) -> None:
 def _without_secret_fields(example: Example, agent: Agent) -> Example:
     """A field with a secret parameter's name refers to the parameter, whatever value it was given."""
 
-    def masked(value: Json) -> Json:
+    def masked(value: Json, path: str = "") -> Json:
+        for secret in agent.secret_paths:
+            if path.lower().endswith(f".{secret}"):
+                return f"$session.params.{path[-len(secret) :]}"
         if isinstance(value, dict):
-            secret = agent.secret_parameters
-            return {key: f"$session.params.{key}" if key.lower() in secret else masked(value[key]) for key in value}
+            return {key: masked(item, f"{path}.{key}") for key, item in value.items()}
         return list(map(masked, value)) if isinstance(value, list) else value
 
     def masked_action(action: ConversationAction) -> ConversationAction:
