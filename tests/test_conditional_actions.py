@@ -120,3 +120,12 @@ def test_a_broken_handler_fails_only_when_it_fires(handling, gemini):
     gemini.will("Hello.")
     assert client.say("hi").texts == ["Hello."]
     assert "Did you mean 'Pets'" in client.send({"event": {"event": "bad"}}).error["message"]
+
+
+def test_a_resend_does_not_step_over_a_handler_that_cannot_run(handling, gemini):
+    child = playbook("Child", "Help.", handlers=[on("playbook-start", "Stop.", when="$sys.func.NO_SUCH(1)")])
+    parent = playbook("Shop", "Sell with ${TOOL: Pets} and ${PLAYBOOK: Child}.")
+    client = handling(files=parent | child)
+    gemini.will(call("placeOrder", requestBody={"petId": 7}), invoke("Child"))
+    for _ in range(2):
+        assert "A conditional action cannot run" in client.say("hi").error["message"]

@@ -65,17 +65,17 @@ class ConditionalActions:
         self._state.queue.append(Queued(message=chosen))
 
     def _fire_next(self, finished: Sequence[PendingCall]) -> bool:
-        """True if anything is then queued."""
+        """True if anything is then queued. A stage counts as past only after it, so a resend skips no broken guard."""
         state = self._state
         if not state.started:
-            state.started = True
             self._fire({"playbook-start"}, [{}])
+            state.started = True
         if state.event and not state.queue:
-            events, state.event = self._names_of(state.event), ""
-            self._fire(events, [{}], by_event=True)
+            self._fire(self._names_of(state.event), [{}], by_event=True)
+            state.event = ""
         if not (state.queue or state.selecting or self._frame.history[-1].role == "model"):
-            state.selecting = True
             self._fire({"pre-action-selection"}, [{"last-action": self._as_done(call)} for call in finished] or [{}])
+            state.selecting = True
         return bool(state.queue)
 
     def _names_of(self, event: str) -> set[str]:
@@ -93,8 +93,8 @@ class ConditionalActions:
                 if (handler.event if by_event else handler.stage) not in triggers or position in self._state.fired:
                     continue
                 if scope := next((scope for scope in scopes if holds(condition(handler.condition), scope)), None):
-                    self._state.fired.append(position)
                     self._queue(handler, scope)
+                    self._state.fired.append(position)
         except BadExpression as error:
             raise self._broken(str(error)) from None
 
