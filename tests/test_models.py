@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from agent_runtime.models.local_format import MAX_LIST_ITEMS, as_plain_chat
 from agent_runtime.models.local_weights import default_model_path
+from agent_runtime.ports import Message, Prompt
 from agent_runtime.sample import AGENT_PATH
 from tests.support.agents import shop
 from tests.support.clients import AGENT
@@ -114,6 +116,13 @@ def test_an_openai_compatible_server_pauses_and_resumes(serve, api, cleanup):
     ]
     assert last.json["messages"][-2]["tool_calls"][0]["id"] == "abc"
     assert last.json["messages"][-1] == {"role": "tool", "tool_call_id": "abc", "content": '{"output":{"city":"Oslo"}}'}
+
+
+def test_the_embedded_model_cannot_write_an_endless_list():
+    schema = {"properties": {"sizes": {"anyOf": [{"type": "array"}, {"type": "string"}]}}}
+    asked = as_plain_chat(Prompt("Read.", [Message("user", "two")], response_schema=schema), 8_192)
+    choices = asked.response_schema["properties"]["sizes"]["anyOf"]
+    assert choices == [{"type": "array", "maxItems": MAX_LIST_ITEMS}, {"type": "string"}]
 
 
 def test_the_embedded_model_calls_a_function_and_uses_its_result(function):

@@ -56,7 +56,7 @@ def test_a_synonym_or_pattern_needs_no_model(entity_type, text, value, serve):
         ("@sys.time", "09:00", {"hours": 9, "minutes": 0, "seconds": 0, "nanos": 0}),
         ("@sys.date", {"year": 2027, "month": 2, "day": 30}, None),
         ("@sys.date-time", {"year": 2027, "month": 2, "day": 3, "hours": None}, {"year": 2027, "month": 2, "day": 3}),
-        ("@sys.person", {"name": "Ada"}, {"name": "Ada", "original": "Ada"}),
+        ("@sys.person", {"name": "Ada"}, {"name": "Ada", "original": "a" * 200}),
         ("@sys.color", ["red"], "red"),
     ],
 )
@@ -91,13 +91,21 @@ def test_an_exact_phrase_needs_no_model(shop):
 
 
 def test_one_call_picks_among_the_intents_in_scope(shop, gemini):
-    gemini.will(json.dumps({"intent": "order", "parameters": {"size": "S"}, "originals": {"size": "wee"}}))
+    gemini.will(json.dumps({"intent": "order", "parameters": {"size": {"words": "wee", "value": "S"}}}))
     assert shop.say("a wee one").texts == ["S (wee)"]
     [prompt] = gemini.prompts
     schema = prompt["generationConfig"]["responseJsonSchema"]["properties"]
     assert schema["intent"]["enum"] == ["order", "(none)"]
-    assert schema["parameters"]["properties"] == {"size": {"type": "string", "enum": ["L", "S"]}}
+    assert schema["parameters"]["properties"]["size"]["properties"]["value"] == {"type": "string", "enum": ["L", "S"]}
     assert "A large pizza, please" in gemini.system
+
+
+@pytest.mark.parametrize("size", [{"words": "a large one", "value": "L"}, {"words": " ", "value": "L"}, "L"])
+def test_a_value_that_the_user_did_not_state_fills_nothing(size, shop, gemini):
+    gemini.will(json.dumps({"intent": "order", "parameters": {"size": size}}))
+    result = shop.say("I would like one").result
+    assert result["match"]["intent"]["displayName"] == "order"
+    assert "size" not in result.get("parameters", {})
 
 
 @pytest.mark.parametrize("answer", [understood("elsewhere"), "not JSON", "[]", '{"intent": {}, "parameters": 1}'])

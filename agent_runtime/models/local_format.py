@@ -9,6 +9,7 @@ from ..ports import Call, Json, Message, Prompt, TextListener
 from .remote import UnusableReply
 
 OUTPUT_TOKENS = 512
+MAX_LIST_ITEMS = 5
 # On the low side, as JSON takes more tokens than prose.
 _CHARACTERS_PER_TOKEN = 3
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
@@ -51,7 +52,18 @@ def as_plain_chat(prompt: Prompt, context_tokens: int) -> Prompt:
         if _size(turns) <= room:
             examples, room = examples + turns, room - _size(turns)
     settings = replace(prompt.settings, temperature=0, output_tokens=output_tokens)
-    return Prompt(instructions, examples + history, settings=settings, response_schema=prompt.response_schema)
+    schema = _with_short_lists(prompt.response_schema)
+    return Prompt(instructions, examples + history, settings=settings, response_schema=schema)
+
+
+def _with_short_lists(schema: Json) -> Json:
+    """A small model would go on with a list until its tokens ran out, and the whole answer would be lost."""
+    if isinstance(schema, list):
+        return list(map(_with_short_lists, schema))
+    if not isinstance(schema, dict):
+        return schema
+    bound = {"maxItems": MAX_LIST_ITEMS} if schema.get("type") == "array" else {}
+    return bound | {key: _with_short_lists(inner) for key, inner in schema.items()}
 
 
 def read_calls(message: Message) -> Message:

@@ -28,6 +28,10 @@ def call(function, /, **arguments):
     return {"functionCall": {"name": function, "args": arguments}}
 
 
+def meaning(intent):
+    return json.dumps({"intent": intent})
+
+
 def text(words):
     return {"text": {"text": words}}
 

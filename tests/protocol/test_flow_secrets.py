@@ -35,12 +35,12 @@ def test_a_typed_pin_fills_the_form_and_leaves_no_copy(serve, gemini, api, tmp_p
 @pytest.mark.parametrize("asked", [True, False])
 def test_the_users_own_spelling_of_a_pin_goes_no_further(serve, gemini, api, tmp_path, onward, asked):
     api.handler, gemini.otherwise = lambda request: {}, "Fine."
-    before = [] if asked else [asks("n", "@sys.number", "n?")]
+    before = [] if asked else [asks("who", "@sys.person", "Who?")]
     client = serve(asking_for_a_pin(api.url, onward, *before, said="Heard $request.user-utterance."))
     go(client)
     if not asked:
-        gemini.will(understood(n=1, pin=PIN))
-    response = client.say("91 82 73" if asked else "one, and 91 82 73")
+        gemini.will(understood(who={"name": "Ada"}, pin=PIN))
+    response = client.say("91 82 73" if asked else "Ada, and 91 82 73")
     assert response.texts[0] == "Heard [redacted]."
     later_prompts, sent = gemini.prompts[0 if asked else 1 :], [request.json for request in api.requests]
     assert "91 82" not in str([stored_session(tmp_path), later_prompts, sent, response.result["generativeInfo"]])

@@ -44,8 +44,14 @@ def agent(start, *, intents=(), files=None, **pages):
 
 
 def understood(intent="(none)", **parameters):
-    """A model's answer about the user's words."""
-    return json.dumps({"intent": intent, "parameters": parameters})
+    """A model's answer about the user's words. It finds each value in the whole message."""
+
+    def answer(request):
+        words = request["contents"][-1]["parts"][0]["text"]
+        stated = {name: {"words": words, "value": value} for name, value in parameters.items()}
+        return json.dumps({"intent": intent, "parameters": stated})
+
+    return answer
 
 
 def page_of(response):

@@ -64,6 +64,8 @@ def take_match(visit: Visit, match: Match) -> Handler | None:
     """Fill in its parameters and plan the rest of the turn. Gives the intent route that is to run first."""
     page = visit.frame.page
     visit.turn.result.match = match
+    if any(map(visit.is_secret, match.parameters)):
+        _forget_wording(match)
     for name, value in match.parameters.items():
         parameter = visit.form_parameter(name)
         visit.write(target(parameter.name if parameter else name), value)
@@ -71,7 +73,7 @@ def take_match(visit: Visit, match: Match) -> Handler | None:
             page.updated.append(parameter.name)
         _keep_private(visit, name)
         if visit.is_secret(name):
-            match.parameters[name] = match.originals[name] = REDACTED
+            match.parameters[name] = REDACTED
     route = route_for(visit, match.intent) if match.intent else None
     if match.intent and route is None and not page.updated:
         match.type, match.intent = "NO_MATCH", ""
@@ -89,6 +91,15 @@ def take_match(visit: Visit, match: Match) -> Handler | None:
         Task("prompt"),
     ]
     return route
+
+
+def _forget_wording(match: Match) -> None:
+    """The words that a model quotes for one parameter may run on into another's secret."""
+    match.originals = dict.fromkeys(match.originals, REDACTED)
+    for value in match.parameters.values():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict) and "original" in item:
+                item["original"] = REDACTED
 
 
 def route_for(visit: Visit, intent_name: str) -> Handler | None:
