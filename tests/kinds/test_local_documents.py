@@ -354,6 +354,7 @@ def test_other_languages(serve, use, language, query, text):
 def test_check_names_each_document_that_is_left_out(serve, use, tmp_path):
     broken = {
         "latin.csv": "q,a\ncafé,x".encode("cp1252"),
+        "headless.csv": "Is it free?,It is free on Sundays and holidays.\nAnd Mondays?,No.",
         "ragged.csv": "q,a\nb,c\nd,e\nf,g,h",
         "quote.csv": 'q,a\nb,"c\nd,e\nf,g',
         "merged.csv": 'q,a,for\nb,"c,staff\nd,"e",all\nf,g,all',
@@ -370,6 +371,7 @@ def test_check_names_each_document_that_is_left_out(serve, use, tmp_path):
     said = problems(agent)
     for expected in [
         "error faq/latin.csv: The file is not UTF-8",
+        "error faq/headless.csv: 'It is free on Sundays and holidays.' is no name for a column",
         "error faq/ragged.csv: Line 4 has more cells",
         "error faq/quote.csv: A quote that opens on line 2",
         "error faq/merged.csv: A quote that opens on line 2",

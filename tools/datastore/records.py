@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,6 +13,8 @@ from agent_runtime.ports import Json, JsonObject
 
 _DELIMITERS = ",;\t|"
 _SAMPLED_ROWS = 50
+# Longer than "Price in EUR incl. tax.", or with the full stop of a script that has no abbreviations.
+_SENTENCE = re.compile(r"^(?:\S+ ){5}.*[.!]$|。$", re.DOTALL)
 csv.field_size_limit(MAX_FILE_BYTES)
 
 
@@ -27,6 +30,8 @@ def table_rows(text: str) -> Iterator[JsonObject]:
     header = rows[start][1]
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise Unusable(f"Two columns are named {repeated[0]!r}. The first row must name each column once.")
+    if sentence := next(filter(_SENTENCE.search, header), None):
+        raise Unusable(f"{sentence[:60]!r} is no name for a column. Add a first row such as: question,answer")
     for line, cells in rows[start + 1 :]:
         if any(cells[len(header) :]):
             raise Unusable(f"Line {line} has more cells than the header. Put quotes around text with {delimiter!r}.")
