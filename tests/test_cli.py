@@ -96,3 +96,8 @@ def test_the_function_does_not_start_with_a_bad_setting(setting, said):
     assert started.returncode == 1
     assert said in started.stderr
     assert "Traceback" not in started.stderr
+
+
+def test_an_argument_in_another_encoding_is_named(run, sample):
+    chat = run("chat", "--set", os.fsdecode("name=José".encode("latin-1")), typed="hi\n")
+    assert (chat.returncode, chat.stderr.split(".")[0]) == (1, "An argument is not UTF-8")

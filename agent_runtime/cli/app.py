@@ -1,5 +1,6 @@
 """The commands. Each lives in its own module, and imports what is heavy only when it runs."""
 
+import re
 import sys
 
 import typer
@@ -29,6 +30,8 @@ app.command("eval")(evaluate)
 
 def main() -> None:
     try:
+        if re.search("[\udc80-\udcff]", "".join(sys.argv[1:])):
+            raise SetupError("An argument is not UTF-8. Set your terminal's encoding to UTF-8.")
         app()
     except (SetupError, ApiError, OSError) as error:
         errors.print(printable(str(error)), style="red")
