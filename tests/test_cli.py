@@ -101,3 +101,8 @@ def test_the_function_does_not_start_with_a_bad_setting(setting, said):
 def test_an_argument_in_another_encoding_is_named(run, sample):
     chat = run("chat", "--set", os.fsdecode("name=José".encode("latin-1")), typed="hi\n")
     assert (chat.returncode, chat.stderr.split(".")[0]) == (1, "An argument is not UTF-8")
+
+
+def test_tool_takes_the_model_that_a_tool_asks(run, sample):
+    tried = run("tool", "FAQ", "--input", '{"query": "pay"}', "--model", "openai")
+    assert (tried.returncode, "AGENT_MODEL is 'openai'" in tried.stderr) == (1, True)

@@ -11,6 +11,7 @@ from ..errors import InvalidArgument, NotFound
 from .common import (
     AgentArgument,
     JsonOption,
+    ModelOption,
     OverlayOption,
     ParameterOption,
     errors,
@@ -37,6 +38,7 @@ def tool(
     example: Annotated[str, typer.Option(metavar="NAME", help="Take the input from this example's call.")] = "",
     parameters: ParameterOption = None,
     overlay: OverlayOption = None,
+    model: ModelOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run one action of a tool for real, and print its output. Exits 1 if it fails."""
@@ -45,7 +47,7 @@ def tool(
 
     if not action and is_first_word(agent):
         agent, name, action = None, str(agent), name
-    bench = open_workbench(agent, overlay, needs_model=False)
+    bench = open_workbench(agent, overlay, model, needs_model=False)
     if not name or not (action or given or example):
         asyncio.run(_list(bench, name, as_json))
         return
