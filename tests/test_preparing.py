@@ -1,5 +1,7 @@
 """What a server works out before it listens is not worked out again during a turn."""
 
+import asyncio
+
 import pytest
 
 from agent_runtime.engine.expressions import grammar
@@ -11,12 +13,30 @@ def too_late(*_):
     pytest.fail("worked out during a turn")
 
 
-def test_examples_are_indexed_ahead(serve, gemini, monkeypatch):
+@pytest.fixture
+def client(serve):
     examples = {
         f"playbooks/Shop/examples/{n}.json": {"actions": [{"user": f"order {n}"}, {"agent": f"Number {n}. " * 30}]}
         for n in range(100)
     }
-    client = serve({"agent.json": {"startPlaybook": "Shop"}, "playbooks/Shop/Shop.json": {"goal": "Sell."}} | examples)
+    return serve({"agent.json": {"startPlaybook": "Shop"}, "playbooks/Shop/Shop.json": {"goal": "Sell."}} | examples)
+
+
+def test_examples_that_were_not_indexed_ahead_are_indexed_off_the_event_loop(client, gemini, monkeypatch):
+    index = lexical.LexicalIndex
+
+    def off_the_loop(texts):
+        with pytest.raises(RuntimeError, match="no running event loop"):
+            asyncio.get_running_loop()
+        return index(texts)
+
+    monkeypatch.setattr(lexical, "LexicalIndex", off_the_loop)
+    gemini.will("Here.")
+    assert client.say("order 97").texts == ["Here."]
+    assert "Number 97." in str(gemini.prompts[0])
+
+
+def test_examples_are_indexed_ahead(client, gemini, monkeypatch):
     client.runtime.prepare()
     monkeypatch.setattr(playbook, "shot", too_late)
     monkeypatch.setattr(lexical, "LexicalIndex", too_late)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..definition.agent import Agent
 from ..definition.playbooks import Playbook
@@ -50,14 +51,14 @@ def _plan(turn: Turn, frame: PlaybookFrame, prompt: PlaybookPrompt, agent: Agent
     def settle(examples: list[int]) -> None:
         frame.plan = Plan(context, examples, turn.request.model_settings.model, values)
 
-    def take(ranking: Sequence[int] | None) -> None:
-        ranking = selector.rank(frame.history) if ranking is None else ranking
+    def take(ranking: Sequence[int]) -> None:
         settle(selector.choose(ranking, turn.language, room, dynamic_room))
 
     if selector.all_fit(room, dynamic_room):
         settle(selector.everything)
-    elif agent.overlay.example_embeddings:
-        return Rank("\n".join(line for line, _ in reversed(recent_lines(frame.history))), selector.texts, take)
+    elif selector.is_indexed and not agent.overlay.example_embeddings:
+        take(selector.rank(frame.history))
     else:
-        take(None)
+        query = "\n".join(line for line, _ in reversed(recent_lines(frame.history)))
+        return Rank(query, selector.texts, partial(selector.rank, frame.history), take)
     return None

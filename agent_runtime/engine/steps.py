@@ -22,12 +22,14 @@ class AskModel:
 
 @dataclass(frozen=True, slots=True)
 class Rank:
-    """Order texts by how near they are in meaning to the query."""
+    """Order texts by how near they are to the query: in meaning if that can be done, else by their words."""
 
     query: str
     texts: tuple[str, ...]
-    # Takes their positions, nearest first, or None if they could not be ranked.
-    take: Callable[[Sequence[int] | None], None]
+    # It may have to build an index first.
+    by_words: Callable[[], Sequence[int]]
+    # Takes their positions, nearest first.
+    take: Callable[[Sequence[int]], None]
 
 
 @dataclass(frozen=True, slots=True)

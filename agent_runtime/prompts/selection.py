@@ -59,6 +59,10 @@ class Selector:
         return self._pool.index.rank(recent_lines(history))
 
     @property
+    def is_indexed(self) -> bool:
+        return "index" in vars(self._pool)
+
+    @property
     def texts(self) -> tuple[str, ...]:
         """What each example is ranked by."""
         return self._pool.texts

@@ -70,8 +70,9 @@ class Attempt:
             match step:
                 case AskModel():
                     await self._ask_model(step)
-                case Rank(query, texts, take):
-                    take(await self.ranker.rank(query, texts, self.deadline) if self.ranker else None)
+                case Rank(query, texts, by_words, take):
+                    ranking = await self.ranker.rank(query, texts, self.deadline) if self.ranker else None
+                    take(await asyncio.to_thread(by_words) if ranking is None else ranking)
                 case RunTools(calls, Effect.READ):
                     await self._read(calls)
                 case RunTools([call], effect):

@@ -43,7 +43,7 @@ class Runtime:
     ) -> None:
         self.agent, self.toolbox, self.model, self.settings = agent, toolbox, model, settings
         self._store, self._vault, self._ranker, self._timeout = store, vault, ranker, settings.turn_timeout
-        self._engine = Engine(agent, toolbox.actions)
+        self._engine, self._preparing = Engine(agent, toolbox.actions), asyncio.Lock()
 
     def prepare(self) -> None:
         """For a server, before it listens."""
@@ -90,8 +90,11 @@ class Runtime:
 
     async def _current_engine(self) -> Engine:
         await self.toolbox.discover()
-        if self._engine.actions is not self.toolbox.actions:
-            self._engine = Engine(self.agent, self.toolbox.actions)
+        async with self._preparing:
+            if self._engine.actions is not self.toolbox.actions:
+                engine = Engine(self.agent, self.toolbox.actions)
+                await asyncio.to_thread(engine.prepare)
+                self._engine = engine
         return self._engine
 
     def _open_turn(

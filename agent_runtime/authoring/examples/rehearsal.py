@@ -59,8 +59,8 @@ class Rehearsal:
                     if transition or not isinstance(done, Handover):
                         break
                     self._driver.resume(turn, frame, Leave(_returned(done), done.output_summary, done.outputs))
-                case Rank(take=take):
-                    take(None)
+                case Rank(by_words=by_words, take=take):
+                    take(by_words())
                 case None:
                     pass
                 case _:
