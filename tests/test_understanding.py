@@ -96,7 +96,10 @@ def test_one_call_picks_among_the_intents_in_scope(shop, gemini):
     [prompt] = gemini.prompts
     schema = prompt["generationConfig"]["responseJsonSchema"]["properties"]
     assert schema["intent"]["enum"] == ["order", "(none)"]
-    assert schema["parameters"]["properties"]["size"]["properties"]["value"] == {"type": "string", "enum": ["L", "S"]}
+    mention = {"words": {"type": "string"}, "value": {"type": "string", "enum": ["L", "S"]}}
+    assert schema["parameters"]["properties"] == {
+        "size": {"type": "object", "properties": mention, "required": ["words", "value"]}
+    }
     assert "A large pizza, please" in gemini.system
 
 

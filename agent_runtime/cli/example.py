@@ -95,8 +95,7 @@ def _open(bench: "Workbench", playbooks: Iterable["Playbook"], name: str, *, may
     from ..definition.shapes import State
 
     known = [(playbook.name, each) for playbook in playbooks for each in playbook.examples]
-    wanted = name.strip().casefold()
-    match [(owner, each.file) for owner, each in known if name == each.file or wanted == each.name.strip().casefold()]:
+    match [(owner, each.file) for owner, each in known if name == each.file or each.is_called(name)]:
         case [(owner, file)]:
             return open_example(bench.agent, owner, file)
         case [] if may_be_new:

@@ -38,6 +38,9 @@ class Example:
     outputs: JsonObject = field(default_factory=dict)
     state: State | None = None
 
+    def is_called(self, name: str) -> bool:
+        return self.name.strip().casefold() == name.strip().casefold()
+
 
 def _as_map(value: Any) -> Any:
     """Older exports hold maps as lists of {name, value}."""

@@ -9,8 +9,8 @@ from functools import lru_cache
 from tantivy import Document, Index, Occur, Query, SchemaBuilder
 
 # Thai, kana and Han run on without spaces.
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+")
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
+_WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[\u0900-\u0dff])+")
 # Accents, and the vowel points of Hebrew and Arabic, which people often leave out.
 _OPTIONAL_MARKS = re.compile(r"[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f]")
 _FIELD = "terms"
@@ -26,7 +26,7 @@ def terms(text: str) -> list[str]:
 @lru_cache(maxsize=8192)
 def _pieces(word: str) -> tuple[str, ...]:
     """Pieces match across Hebrew's prefixes, German's compounds and everyone's endings."""
-    if re.match(f"[{_UNSPACED}]", word):
+    if re.match(f"[{UNSPACED}]", word):
         return (*(word[at : at + 2] for at in range(len(word) - 1)), *filter("\u4e00".__le__, word))
     if word.isdecimal():
         return (word,)

@@ -12,9 +12,10 @@ from ..ports import Json, JsonObject
 from .declarations import aliases, as_text, declare, is_hidden, legal_name
 from .outlines import Outline, Outlines
 
-__all__ = ["BODY", "BadArguments", "Signature", "legal_name", "validator"]
+__all__ = ["BINDING", "BODY", "BadArguments", "Signature", "legal_name", "object_of", "validator"]
 
 BODY = "requestBody"
+BINDING = "x-agent-input-parameter"
 MAX_ARGUMENT_DEPTH = 64
 
 
@@ -150,6 +151,11 @@ def _causes(error: jsonschema_rs.ValidationError) -> Iterator[jsonschema_rs.Vali
 
     for fault in min(branches, key=distance):
         yield from _causes(fault)
+
+
+def object_of(**properties: JsonObject) -> JsonObject:
+    """The schema of an object that has every one of these."""
+    return {"type": "object", "properties": properties, "required": list(properties)}
 
 
 def validator(schema: JsonObject) -> jsonschema_rs.Draft202012Validator:

@@ -11,13 +11,13 @@ from agent_runtime.definition.loader import load_agent
 from agent_runtime.prompts.schemas import legal_name
 from agent_runtime.sample import AGENT_PATH, api
 from tests.support.agents import REAL_DATA, write_agent
-from tests.support.flows import loopback_overlay
+from tests.support.flows import loopback_overlay, understood
 from tests.support.loopback import Loopback
 from tests.support.openapi import agent_with
 
 from .. import workload
 from ..features import flows
-from .stage import DONE, Scene, Turn, call, meaning, text
+from .stage import DONE, Scene, Turn, call, text
 
 PET_TURN = Turn(text(workload.QUESTION), (call("get_pet", pet_id=7), DONE), told="Rex")
 # The user's line, and the playbook whose first recorded tool call serves it.
@@ -111,5 +111,5 @@ def with_tools(stage, count):
 
 def with_pages(stage, count):
     flows.write_agent(path := Path(tempfile.mkdtemp(dir=stage.folder)), count)
-    turns = [Turn(text("The ninth, please."), (meaning("i9"),), '"p9"'), Turn(text("thing 7"), (), '"p10"')]
+    turns = [Turn(text("The ninth, please."), (understood("i9"),), '"p9"'), Turn(text("thing 7"), (), '"p10"')]
     return Scene(f"A flow of {count} pages and intents", path, turns)

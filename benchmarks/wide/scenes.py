@@ -16,7 +16,7 @@ from .. import workload
 from ..fakes import PET
 from . import agents
 from .agents import PET_TURN
-from .stage import DONE, Scene, Turn, call, meaning, text
+from .stage import DONE, Scene, Turn, call, text
 
 VERSION = "projects/p/secrets/key/versions/latest"
 SERVICE = "projects/p/locations/l/namespaces/n/services/s"
@@ -46,7 +46,7 @@ def _flows(stage):
     hook = stage.enter_context(Loopback(lambda request: {"sessionInfo": {"parameters": {"pet": "Rex"}}}))
     files = {"webhooks/Hook.json": {"genericWebService": {"uri": hook.url}}}
     agent = flows.agent(start, intents=["buy", "ask"], Order=order, files=files)
-    turns = [Turn(text("I would like some"), (meaning("buy"),), "How many?"), Turn(text("4"), (), "owe 12 ")]
+    turns = [Turn(text("I would like some"), (flows.understood("buy"),), "How many?"), Turn(text("4"), (), "owe 12 ")]
     yield Scene("Flow: an intent, then a form and a condition", agent, turns)
     yield Scene("Flow with a webhook", agent, [Turn(text("ask"), (), "Rex")])
 

@@ -28,10 +28,6 @@ def call(function, /, **arguments):
     return {"functionCall": {"name": function, "args": arguments}}
 
 
-def meaning(intent):
-    return json.dumps({"intent": intent})
-
-
 def text(words):
     return {"text": {"text": words}}
 
@@ -67,6 +63,7 @@ class ScriptedModel(Loopback):
 
     def _answer(self, request):
         part = self.script.popleft() if self.script else DONE
+        part = part(request.json) if callable(part) else part
         if "stream" not in request.path:
             return _candidate(part, finishReason="STOP")
         *first, last = [f"{word} " for word in part.split()] if isinstance(part, str) else [part]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from agent_runtime.prompts.lexical import terms
+from agent_runtime.prompts.lexical import UNSPACED, terms
 
 _WITH_STOP_WORDS = {
     "da": "danish",
@@ -31,7 +31,7 @@ _ENGLISH_QUESTION_WORDS = (
     "please re s should so some t tell them those us ve want we were what when where which who why would you your"
 )
 # No stemmer knows Thai, kana, Han or Hangul, and their words do not end at spaces.
-_UNSTEMMABLE = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]+")
+_UNSTEMMABLE = re.compile(rf"[{UNSPACED}\uac00-\ud7af]+")
 
 
 class Splitter:

@@ -12,9 +12,8 @@ from agent_runtime.definition.shapes import restore_integers
 from agent_runtime.ports import Json, JsonObject
 from agent_runtime.prompts.declarations import as_text
 from agent_runtime.prompts.outlines import Outlines
-from agent_runtime.prompts.schemas import legal_name, validator
+from agent_runtime.prompts.schemas import BINDING, legal_name, validator
 
-BINDING = "x-agent-input-parameter"
 # The required properties that the model may leave out, since the runtime can fill them.
 FILLED = "x-filled"
 SESSION_ID = "@dialogflow/sessionId"

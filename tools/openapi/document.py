@@ -10,10 +10,10 @@ from agent_runtime.definition.documents import parse_json, parse_yaml
 from agent_runtime.definition.problems import Report, Unusable
 from agent_runtime.ports import Json, JsonObject
 from agent_runtime.prompts.outlines import Outlines
-from agent_runtime.prompts.schemas import BODY
+from agent_runtime.prompts.schemas import BINDING, BODY
 
 from ..auth.signing import HEADER_NAME
-from .conversion import BINDING, Converter, mapped, target
+from .conversion import Converter, mapped, target
 from .operation import TEMPLATE, Body, Operation, Parameter
 from .routes import Routes
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from agent_runtime.ports import CallContext, Json, JsonObject
 from agent_runtime.prompts.outlines import Outline, Outlines
-from agent_runtime.prompts.schemas import BODY, BadArguments, validator
+from agent_runtime.prompts.schemas import BINDING, BODY, BadArguments, validator
 
 from ..members import member
-from .conversion import BINDING, FILLED, SESSION_ID, fitted
+from .conversion import FILLED, SESSION_ID, fitted
 from .operation import Operation
 
 _PAYLOAD, _SESSION = "$request.payload.", "$session.params."

@@ -10,12 +10,11 @@ from agent_runtime.definition.problems import Report, Unusable, explain
 from agent_runtime.definition.shapes import Text
 from agent_runtime.definition.tools import ToolDefinition
 from agent_runtime.ports import Action, CallContext, Effect, JsonObject, ToolResult
-from agent_runtime.prompts.schemas import BadArguments
+from agent_runtime.prompts.schemas import BINDING, BadArguments
 from agent_runtime.toolbox import Services
 
 from ..auth import Access, Endpoint
 from ..auth.signing import checked_url
-from .conversion import BINDING
 from .document import Document, Entry
 from .inputs import Inputs, can_resolve, session_parameter
 from .operation import TEMPLATE, Operation

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...errors import ApiError
 from ...ports import JsonObject, Message, Prompt
-from ...prompts.schemas import BODY, legal_name
+from ...prompts.schemas import BODY, legal_name, object_of
 from ..workbench import Workbench
 from .sample import Call, Sample
 
@@ -87,4 +87,4 @@ async def _ask(bench: Workbench, call: Call, purpose: str, operation: JsonObject
 
 
 def _object(properties: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return object_of(**properties) | {"additionalProperties": False}

@@ -7,9 +7,9 @@ from ...definition.actions import ConversationAction, ToolUse
 from ...ports import Json
 from ...prompts.catalog import Actions
 from ...prompts.outlines import Outlines
+from ...prompts.schemas import BINDING
 
 A = TypeVar("A", bound=ConversationAction)
-_BINDING = "x-agent-input-parameter"
 # Like any reference, it matches whatever the model gives.
 _FILLED = "${filled by the session}"
 
@@ -20,7 +20,7 @@ def without_bound_values(action: A, offered: Actions) -> A:
     outlines = Outlines(known.input_schema)
 
     def freed(value: Json, schema: Json) -> Json:
-        if _BINDING in outlines.of(schema).keywords:
+        if BINDING in outlines.of(schema).keywords:
             return _FILLED
         if isinstance(value, dict):
             return {name: freed(item, outlines.members(schema).get(name)) for name, item in value.items()}

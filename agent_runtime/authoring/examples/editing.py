@@ -140,7 +140,7 @@ def _check_belongs(agent: Agent, playbook: Playbook, file: str) -> None:
 
 def _check_name_is_free(name: str, playbook: Playbook, own_file: str = "") -> None:
     """Namesakes that an export came with may stay so."""
-    namesakes = [each.file for each in playbook.examples if each.name.strip().casefold() == name.strip().casefold()]
+    namesakes = [each.file for each in playbook.examples if each.is_called(name)]
     if namesakes and own_file not in namesakes:
         raise InvalidArgument(f"{playbook.name!r} already has an example called {name!r}. Choose another name.")
 

@@ -9,22 +9,17 @@ import jsonschema_rs
 
 from ...definition.flows.text import as_text
 from ...ports import Json, JsonObject
-from ...prompts.schemas import validator
+from ...prompts.schemas import object_of, validator
 from ..expressions.values import as_datetime, as_number, from_number
 
 _TEXT, _NUMBER, _INTEGER = {"type": "string"}, {"type": "number"}, {"type": "integer"}
-
-
-def _object(required: bool = True, /, **properties: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": properties, "required": list(properties) if required else []}
-
-
-_DATE = _object(year=_INTEGER, month=_INTEGER, day=_INTEGER)
-_TIME = _object(hours=_INTEGER, minutes=_INTEGER)
-_DATE_TIME = _object(**_DATE["properties"], **_TIME["properties"])
-_DATE_PERIOD, _TIME_PERIOD = _object(startDate=_DATE, endDate=_DATE), _object(startTime=_TIME, endTime=_TIME)
-_ANY_TIME = {"anyOf": [_DATE_TIME, _DATE, _DATE_PERIOD, _object(startDateTime=_DATE_TIME, endDateTime=_DATE_TIME)]}
+_DATE = object_of(year=_INTEGER, month=_INTEGER, day=_INTEGER)
+_TIME = object_of(hours=_INTEGER, minutes=_INTEGER)
+_DATE_TIME = object_of(**_DATE["properties"], **_TIME["properties"])
+_DATE_PERIOD, _TIME_PERIOD = object_of(startDate=_DATE, endDate=_DATE), object_of(startTime=_TIME, endTime=_TIME)
+_ANY_TIME = {"anyOf": [_DATE_TIME, _DATE, _DATE_PERIOD, object_of(startDateTime=_DATE_TIME, endDateTime=_DATE_TIME)]}
 _PLACE = ("business-name", "street-address", "city", "subadmin-area", "admin-area", "zip-code", "island", "country")
+_LOCATION: JsonObject = object_of(**dict.fromkeys(_PLACE, _TEXT)) | {"required": []}
 
 
 @dataclass(frozen=True)
@@ -95,7 +90,7 @@ def _time(words: str) -> Json:
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _WHOLE = SystemEntity("a whole number", _INTEGER, r"-?\d{1,15}", _number)
-_MEASURE = SystemEntity("an amount and its unit's symbol", _object(amount=_NUMBER, unit=_TEXT))
+_MEASURE = SystemEntity("an amount and its unit's symbol", object_of(amount=_NUMBER, unit=_TEXT))
 _KNOWN = {
     "any": SystemEntity("any text, exactly as the user wrote it", _TEXT),
     # 1.000 and 5:30 each have two readings, which are left to the model.
@@ -115,10 +110,10 @@ _KNOWN = {
     "date-period": SystemEntity("a period, from its first day to its last", _DATE_PERIOD),
     "time-period": SystemEntity("a period within a day", _TIME_PERIOD),
     "duration": SystemEntity("a duration, in s, min, h, day, wk, mo or yr", _MEASURE.schema),
-    "unit-currency": SystemEntity("money, with its ISO 4217 code", _object(amount=_NUMBER, currency=_TEXT)),
+    "unit-currency": SystemEntity("money, with its ISO 4217 code", object_of(amount=_NUMBER, currency=_TEXT)),
     **dict.fromkeys(("age", "temperature"), _MEASURE),
-    "person": SystemEntity("a person's name", _object(name=_TEXT), keeps_original=True),
-    "location": SystemEntity("a place", _object(False, **dict.fromkeys(_PLACE, _TEXT)), keeps_original=True),
+    "person": SystemEntity("a person's name", object_of(name=_TEXT), keeps_original=True),
+    "location": SystemEntity("a place", _LOCATION, keeps_original=True),
     "geo-city": SystemEntity("a real city, by its usual full name", _TEXT),
 }
 

@@ -12,6 +12,7 @@ from ...definition.flows.language import Intent, Phrase, Slot, in_language
 from ...definition.flows.text import as_text
 from ...definition.shapes import restore_integers
 from ...ports import Json, JsonObject, Message, ModelSettings, Prompt
+from ...prompts.schemas import object_of
 from ...sessions.results import Match
 from .entities import Entity, folded
 
@@ -140,11 +141,11 @@ class Understanding:
         properties: JsonObject = {"intent": {"type": "string", "enum": names}}
         if shapes:
             mentions = {
-                key: _all_of(words={"type": "string"}, value={"anyOf": choices} if choices[1:] else choices[0])
+                key: object_of(words={"type": "string"}, value={"anyOf": choices} if choices[1:] else choices[0])
                 for key, choices in shapes.items()
             }
             properties["parameters"] = {"type": "object", "properties": mentions}
-        return _all_of(**properties)
+        return object_of(**properties)
 
     def _description(self, intent: Intent) -> str:
         if intent.name not in self._descriptions:
@@ -184,10 +185,6 @@ def _quotes(words: str, message: str) -> bool:
     """A value that the model cannot point to in the message is one that it made up."""
     pieces, message = folded(words).split(), folded(message)
     return bool(pieces) and all(piece in message for piece in pieces)
-
-
-def _all_of(**properties: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": properties, "required": list(properties)}
 
 
 def _all_slots(question: Question) -> Iterator[Slot]:
